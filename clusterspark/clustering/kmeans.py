@@ -1,0 +1,234 @@
+"""k-means. The method is in `core.kmeans`, and docs/kmeans.md describes it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self, cast
+
+import numpy as np
+
+from clusterspark.core.kmeans import Clusters, KMeansRun, sample_size
+from clusterspark.core.nearest import CentreIndex
+from clusterspark.core.rows import Floats, Ints, Rows, dense
+from clusterspark.core.search import Search
+from clusterspark.core.survey import Survey, SurveyPlan
+from clusterspark.engine.budget import SETTING as BUDGET_SETTING
+from clusterspark.engine.dataset import Dataset
+from clusterspark.errors import InputError, listing
+from clusterspark.core.space import Space
+from clusterspark.ml.base import (
+    ClusterEstimator,
+    ClusterModel,
+    ClusterParams,
+    Summary,
+    warn_of_dominant_column,
+)
+from clusterspark.ml.params import Setting, matrix, number, one_of, text, whole_number
+from clusterspark.ml.persistence import State
+
+_MOST_CLUSTERS = 100_000
+_MOST_CENTRE_VALUES = 25_000_000
+_LEAST_SAMPLE_PER_CENTRE = 2
+
+
+class _KMeansParams(ClusterParams):
+    k = Setting("k", "the number of clusters", whole_number(1, _MOST_CLUSTERS), 2)
+    maxIter = Setting("maxIter", "the most finishing passes over all rows", whole_number(0), 20)
+    tol = Setting(
+        "tol", "the share of the cost that another pass must promise to save", number(0, 1), 1e-3
+    )
+    distanceMeasure = Setting(
+        "distanceMeasure", "euclidean or cosine", one_of("euclidean", "cosine"), "euclidean"
+    )
+    initialCenters = Setting(
+        "initialCenters", "centres to start from, in the input's units; they keep their order", matrix
+    )
+    initialModel = Setting(
+        "initialModel", "a saved model to start from; its numbering and scaling are kept", text
+    )
+    getK, setK = k.accessors()
+    getMaxIter, setMaxIter = maxIter.accessors()
+    getTol, setTol = tol.accessors()
+    getDistanceMeasure, setDistanceMeasure = distanceMeasure.accessors()
+    getInitialCenters, setInitialCenters = initialCenters.accessors()
+    getInitialModel, setInitialModel = initialModel.accessors()
+
+
+@dataclass(frozen=True)
+class KMeansSummary(Summary):
+    """Exact figures for the returned centres, over all valid rows."""
+
+    trainingCost: float
+    """The weighted sum of squared distances after scaling; for cosine, of 1 - cosine."""
+    numIter: int
+    clusterSizes: list[int]
+    clusterWeights: list[float]
+    clusterCosts: list[float]
+    clusterVariances: Floats
+    """A row for each cluster and a column for each feature, in the input's units."""
+
+    @property
+    def k(self) -> int:
+        return len(self.clusterSizes)
+
+
+class KMeansModel(_KMeansParams, ClusterModel):
+    """Labels each row with its nearest centre."""
+
+    def __init__(self, space: Space, summary: KMeansSummary, centres: Floats) -> None:
+        super().__init__(space, summary)
+        self._centres = centres
+
+    @property
+    def summary(self) -> KMeansSummary:
+        return cast(KMeansSummary, self._summary)
+
+    def clusterCenters(self) -> list[Floats]:
+        """In the input's units."""
+        return list(self._space.leave(self._centres))
+
+    def __repr__(self) -> str:
+        return f"KMeansModel: uid={self.uid}, k={self.summary.k}, numFeatures={self.numFeatures}"
+
+    def _labeller(self) -> Callable[[Rows], Ints]:
+        return CentreIndex(self._centres).labels
+
+    def _metrics(self) -> dict[str, Any]:
+        summary, centres = self.summary, self.clusterCenters()
+        return {
+            "quality": {"trainingCost": summary.trainingCost, "passes": summary.numIter},
+            "clusters": [
+                {
+                    "id": cluster,
+                    "size": summary.clusterSizes[cluster],
+                    "weight": summary.clusterWeights[cluster],
+                    "cost": summary.clusterCosts[cluster],
+                    "center": centres[cluster].tolist(),
+                    "variance": summary.clusterVariances[cluster].tolist(),
+                }
+                for cluster in range(summary.k)
+            ],
+        }
+
+    def _state(self) -> State:
+        facts, arrays = super()._state()
+        return State(facts, arrays | {"centers": self._centres})
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        space, summary = cls._shared_from(state)
+        return cls(space, KMeansSummary(**summary), state.arrays["centers"])
+
+
+class KMeans(_KMeansParams, ClusterEstimator[KMeansModel]):
+    """k-means that searches a sample for every cluster, then finishes exactly on all rows.
+
+    `explainParams()` describes the Params.
+    """
+
+    def _train(self, data: Dataset, rng: np.random.Generator) -> KMeansModel:
+        initial, inherited = self._start(data)
+        k = self.getK() if initial is None else len(initial)
+        _require_room(data, k)
+
+        def scan(plan: SurveyPlan) -> Survey:
+            survey = data.reduce(plan, plan.fixed_bytes, f"finishing pass {run.passes + 1}")
+            data.progress.step(f"cost {_cost_factor(data) * survey.sums.squares.sum():.6g}")
+            return survey
+
+        sample = data.sample(sample_size(k), rng)
+        data.progress.step(f"searching {sample.points.size:,} rows for {k:,} centres")
+        search = Search(k, data.space.spherical, data.census.rows, rng)
+        run = KMeansRun(sample, scan, search, data.room, self.getMaxIter(), self.getTol(), initial)
+        clusters = run.fit()
+
+        if (found := np.count_nonzero(clusters.weights)) < k and self.getMaxIter():
+            kind = "directions" if data.space.spherical else "points"
+            cause = f"the input has only {found} distinct {kind}"
+            if not run.converged:
+                cause = "the fit ran out of passes"
+            data.progress.warn(f"{found} of the {k} clusters asked for have rows, because {cause}.")
+        if not run.converged:
+            data.progress.warn(f"the cost was still falling after maxIter ({run.passes}) passes.")
+        warn_of_dominant_column(data, clusters.total_variances())
+        model = KMeansModel(data.space, _summary(data, clusters, run.passes), clusters.centres)
+        return model.setParams(k=k, **inherited)
+
+    def _start(self, data: Dataset) -> tuple[Floats | None, dict[str, Any]]:
+        """Set the dataset's space. Gives a warm start's centres in it, and the Params it brings."""
+        if self.isSet("initialModel"):
+            if self.isSet("initialCenters"):
+                raise InputError("Set initialCenters or initialModel, not both.")
+            return self._start_from_model(data)
+        given = np.array(self.getInitialCenters()) if self.isSet("initialCenters") else None
+        if given is not None:
+            self._require_shape(data, given, "initialCenters")
+        data.scale(self.getScaling(), self.getDistanceMeasure() == "cosine")
+        if given is None:
+            return None, {}
+        initial = dense(data.space.enter(given))
+        if data.space.spherical and not initial.any(axis=1).all():
+            raise InputError("initialCenters has a centre of zeros, which has no cosine distance.")
+        return initial, {}
+
+    def _start_from_model(self, data: Dataset) -> tuple[Floats, dict[str, Any]]:
+        earlier = KMeansModel.read().session(data.spark).load(self.getInitialModel())
+        inherited = {name: earlier.getOrDefault(name) for name in ("scaling", "distanceMeasure")}
+        for name, value in inherited.items():
+            if self.isSet(name) and self.getOrDefault(name) != value:
+                raise InputError(
+                    f"{name} is {self.getOrDefault(name)!r}, but initialModel has {value!r}."
+                )
+        columns = earlier.getFeaturesCols()
+        if columns and data.features.form == "plain":
+            if [c.lower() for c in columns] != [c.lower() for c in data.features.names]:
+                raise InputError(
+                    f"initialModel was fitted on the columns {listing(columns)}; "
+                    f"give the same ones in the same order, not {listing(data.features.names)}."
+                )
+        centres = earlier._centres
+        self._require_shape(data, centres, "initialModel", also_fine=earlier.getK())
+        data.use(earlier._space)
+        return centres, inherited
+
+    def _require_shape(
+        self, data: Dataset, centres: Floats, source: str, also_fine: int | None = None
+    ) -> None:
+        count, width = centres.shape
+        if self.isSet("k") and self.getK() not in (count, also_fine):
+            raise InputError(f"k is {self.getK()}, but {source} has {count} centres.")
+        if width != data.census.width:
+            raise InputError(
+                f"{source} has {width} features, but the input has {data.census.width}."
+            )
+
+
+def _require_room(data: Dataset, k: int) -> None:
+    rows, width = data.census.rows, data.census.width
+    if min(k, rows) * width > _MOST_CENTRE_VALUES:
+        raise InputError(
+            f"{k:,} centres of {width:,} features are over the limit of {_MOST_CENTRE_VALUES:,} "
+            "values. Lower k, or use fewer features."
+        )
+    if data.room < min(rows, _LEAST_SAMPLE_PER_CENTRE * k):
+        raise InputError(
+            f"The memory budget has room for a sample of {data.room:,} rows, too few for "
+            f"{k:,} clusters. Raise {BUDGET_SETTING}."
+        )
+
+
+def _cost_factor(data: Dataset) -> float:
+    # Between rows of length 1, the squared distance is 2(1 - cosine).
+    return 0.5 if data.space.spherical else 1.0
+
+
+def _summary(data: Dataset, clusters: Clusters, passes: int) -> KMeansSummary:
+    costs = _cost_factor(data) * clusters.costs
+    return KMeansSummary(
+        **Summary.fields_from(data),
+        trainingCost=float(costs.sum()),
+        numIter=passes,
+        clusterSizes=clusters.sizes.tolist(),
+        clusterWeights=clusters.weights.tolist(),
+        clusterCosts=costs.tolist(),
+        clusterVariances=clusters.variances * data.space.scale**2,
+    )

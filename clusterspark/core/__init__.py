@@ -1,0 +1,1 @@
+"""The mathematics, over NumPy arrays. Nothing here imports PySpark."""

@@ -1,0 +1,78 @@
+"""Matrices of rows, dense or sparse, and the few operations that differ between the two."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+Rows: TypeAlias = Floats | sparse.csr_array
+
+
+class Points(NamedTuple):
+    """Rows with their weights."""
+
+    rows: Rows
+    weights: Floats
+
+    @property
+    def size(self) -> int:
+        return len(self.weights)
+
+    def take(self, index: Ints) -> "Points":
+        return Points(take(self.rows, index), self.weights[index])
+
+    def weighted(self) -> "Points":
+        """Without the rows of weight 0."""
+        return self if self.weights.all() else self.take(np.flatnonzero(self.weights))
+
+    @staticmethod
+    def join(parts: Sequence["Points"]) -> "Points":
+        weights = np.concatenate([part.weights for part in parts])
+        rows = [part.rows for part in parts]
+        if all(isinstance(block, np.ndarray) for block in rows):
+            return Points(np.concatenate(rows), weights)
+        return Points(sparse.vstack([sparse.csr_array(b) for b in rows], format="csr"), weights)
+
+
+def take(rows: Rows, index: Ints) -> Rows:
+    # ndarray.take is several times faster than indexing when rows are short.
+    return rows.take(index, axis=0) if isinstance(rows, np.ndarray) else rows[index]
+
+
+def dense(rows: Rows) -> Floats:
+    return rows if isinstance(rows, np.ndarray) else rows.toarray()
+
+
+def squared_norms(rows: Rows) -> Floats:
+    if isinstance(rows, np.ndarray):
+        return np.asarray(np.einsum("ij,ij->i", rows, rows))
+    return np.asarray(rows.multiply(rows).sum(axis=1)).ravel()
+
+
+def unit_length(rows: Rows) -> Rows:
+    """Scale every row to length 1. Rows of zeros stay as they are."""
+    norms = np.sqrt(squared_norms(rows))
+    norms[norms == 0] = 1
+    if isinstance(rows, np.ndarray):
+        return rows / norms[:, None]
+    return with_values(rows, rows.data / np.repeat(norms, np.diff(rows.indptr)))
+
+
+def with_values(rows: sparse.csr_array, values: Floats) -> sparse.csr_array:
+    """The same pattern of stored entries, holding other values."""
+    return sparse.csr_array((values, rows.indices, rows.indptr), shape=rows.shape)
+
+
+def kernel_input(array: NDArray[Any]) -> NDArray[Any]:
+    """A read-only, contiguous view.
+
+    Numba compiles anew for writable arrays, and Arrow's are read-only, so all are passed as such.
+    """
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

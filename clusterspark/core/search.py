@@ -1,0 +1,96 @@
+"""The search for good k-means centres on rows that fit in memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clusterspark.core.breathing import Breathing, Solution
+from clusterspark.core.lloyd import Lloyd
+from clusterspark.core.rows import Floats, Mask, Points
+from clusterspark.core.sampling import draw
+from clusterspark.core.seeding import add_centres, seed
+
+# Effort is counted in work units of about a nanosecond, never by the clock, so that results repeat.
+_LEAST_WORK, _MOST_WORK = 2.5e8, 2e10
+_WORK_PER_STEP = 2e5
+_LABELLINGS_OF_ALL_ROWS = 2
+_LEAST_STEPS, _MOST_STEPS = 8, 2000
+_CORESET_PER_CENTRE, _LEAST_CORESET = 100, 10_000
+_SEEDING_PER_CENTRE, _LEAST_SEEDING = 20, 2_000
+_SAME_COST = 1e-4
+POLISH_TOL = 1e-6
+
+
+@dataclass
+class Search:
+    """Looks for `k` centres, with an effort that suits an input of `total_rows`."""
+
+    k: int
+    spherical: bool
+    total_rows: int
+    rng: np.random.Generator
+
+    def solve(self, points: Points) -> Floats:
+        """Breathe from new seeds until one optimum has come up twice or the effort is spent."""
+        coreset = self._coreset(points)
+        breathing = Breathing(coreset, self.spherical, self.steps(coreset), self.rng)
+        best = breathing.improve(self._seed(coreset))
+        while breathing.steps > 0:
+            trial = breathing.improve(self._seed(coreset))
+            repeated = abs(trial.cost - best.cost) <= _SAME_COST * best.cost
+            best = min(best, trial, key=lambda solution: solution.cost)
+            if repeated:
+                break
+        return self.polish(points, best.centres)
+
+    def improve(self, points: Points, centres: Floats) -> Floats:
+        """Breathe from these centres, after adding any that are missing."""
+        coreset = self._coreset(points, centres)
+        breathing = Breathing(coreset, self.spherical, self.steps(coreset), self.rng)
+        centres = add_centres(coreset, centres, self.k - len(centres), self.rng)
+        return self.polish(points, breathing.improve(centres).centres)
+
+    def polish(self, points: Points, centres: Floats) -> Floats:
+        # Margins spare most rows at each step, so the same effort buys more steps.
+        descent = Lloyd(points, centres, self.spherical).run(POLISH_TOL, 2 * self.steps(points))
+        return descent.centres
+
+    def refill(self, points: Points, centres: Floats, empty: Mask) -> Floats:
+        """Move the centres marked `empty` to where they lower the cost most, if anywhere."""
+        occupied = centres[~empty]
+        added = add_centres(points, occupied, int(empty.sum()), self.rng)[len(occupied) :]
+        refilled = centres.copy()
+        refilled[np.flatnonzero(empty)[: len(added)]] = added
+        return refilled
+
+    def steps(self, points: Points) -> int:
+        """How many of Lloyd's steps over these points one stage may spend."""
+        rows = points.rows
+        if isinstance(rows, np.ndarray):
+            per_row = 8 + 1.2 * rows.shape[1] + self.k * (0.2 + 0.016 * rows.shape[1])
+        else:
+            per_row = self.k * (3 + 0.5 * rows.nnz / max(points.size, 1))
+        work = np.clip(_LABELLINGS_OF_ALL_ROWS * self.total_rows * per_row, _LEAST_WORK, _MOST_WORK)
+        per_step = _WORK_PER_STEP + points.size * per_row + 20 * self.k * rows.shape[1]
+        return int(np.clip(work / per_step, _LEAST_STEPS, _MOST_STEPS))
+
+    def _seed(self, points: Points) -> Floats:
+        """Seed on a part of the points; the rest is consulted if that part has too few."""
+        count = max(_LEAST_SEEDING, _SEEDING_PER_CENTRE * self.k)
+        centres = seed(draw(points, points.weights, count, self.rng), self.k, self.rng)
+        if len(centres) < self.k:
+            return add_centres(points, centres, self.k - len(centres), self.rng)
+        return centres
+
+    def _coreset(self, points: Points, centres: Floats | None = None) -> Points:
+        """A sensitivity sample (Bachem, Lucic and Krause 2017) of far rows and small clusters."""
+        count = max(_LEAST_CORESET, _CORESET_PER_CENTRE * self.k)
+        if points.size <= 2 * count:
+            return points
+        rough = Solution.of(points, self._seed(points) if centres is None else centres)
+        labels = rough.found.labels
+        cluster_weights = np.bincount(labels, points.weights)
+        sensitivity = 1 / (len(cluster_weights) * cluster_weights[labels])
+        if rough.cost > 0:
+            sensitivity += rough.found.first / rough.cost
+        return draw(points, points.weights * sensitivity, count, self.rng)

@@ -1,0 +1,63 @@
+"""What one exact k-means pass learns from a partition.
+
+Besides the sums of every cluster, it keeps two short lists of rows. Border rows are those whose
+label a small move of the centres could change; with them the driver iterates exactly, without
+another pass. Costly rows are drawn in proportion to their cost, and so reveal any distant group
+that the first sample missed.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from clusterspark.core.nearest import CentreIndex
+from clusterspark.core.partition import Partition
+from clusterspark.core.rows import Floats, Points
+from clusterspark.core.sampling import priorities
+from clusterspark.core.shortlist import Shortlist
+from clusterspark.core.sums import ClusterSums
+
+
+@dataclass
+class Survey:
+    sums: ClusterSums
+    border: Shortlist
+    costly: Shortlist
+
+    def __add__(self, other: "Survey") -> "Survey":
+        return Survey(
+            self.sums + other.sums, self.border + other.border, self.costly + other.costly
+        )
+
+
+@dataclass(frozen=True)
+class SurveyPlan:
+    """The rooms are in rows, for all partitions together."""
+
+    centres: Floats
+    border_margin: float
+    border_room: int
+    costly_rate: float
+    costly_room: int
+    seed: int
+
+    @property
+    def fixed_bytes(self) -> int:
+        """The size of a survey without its rows."""
+        return 2 * self.centres.nbytes
+
+    def __call__(self, blocks: Iterable[Points], partition: Partition) -> Survey:
+        index = CentreIndex(self.centres)
+        rng = np.random.default_rng([self.seed, partition.number])
+        sums = ClusterSums.zeros(self.centres)
+        border, costly = Shortlist(self.border_margin), Shortlist(self.costly_rate)
+        for block in blocks:
+            found = index.assign(block.rows)
+            sums.add(block, found.labels, self.centres)
+            border.offer(block, found.margins, self.border_room)
+            costly.offer(block, priorities(block.weights * found.first, rng), self.costly_room)
+        rows = int(sums.sizes.sum())
+        border.trim(partition.share(self.border_room, rows))
+        costly.trim(partition.share(self.costly_room, rows))
+        return Survey(sums, border, costly)

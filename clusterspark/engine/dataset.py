@@ -1,0 +1,166 @@
+"""A DataFrame as an estimator sees it: weighted rows that can be sampled and summarised."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+from pyspark.sql import DataFrame, functions
+
+from clusterspark.core.moments import total_deviations, total_moments
+from clusterspark.core.partition import Partition
+from clusterspark.core.rows import Points
+from clusterspark.core.sampling import Sample
+from clusterspark.core.shortlist import Shortlist
+from clusterspark.core.space import Space
+from clusterspark.engine.budget import Budget
+from clusterspark.engine.census import take_census
+from clusterspark.engine.columns import Features, as_double, number_fields
+from clusterspark.engine.decoding import Decoder
+from clusterspark.engine.progress import Progress
+from clusterspark.engine.reducing import Result, reduce_partitions
+from clusterspark.engine.scanning import Scan, Scanned, Summarise
+from clusterspark.engine.tally import Tally
+from clusterspark.errors import InputError
+
+_LARGEST_FAN_IN = 256
+# From this many on, plain columns reach Python faster as one array for each row.
+_COLUMNS_WORTH_PACKING = 8
+
+
+class Dataset:
+    """Summaries see only valid rows, already moved into `space`."""
+
+    def __init__(
+        self,
+        df: DataFrame,
+        features: Features,
+        weight_name: str | None,
+        strict: bool,
+        max_invalid: float,
+        progress: Progress,
+    ) -> None:
+        if df.isStreaming:
+            raise InputError("A fit needs a batch DataFrame; on a stream, fit in foreachBatch.")
+        self.features, self.progress, self.spark = features, progress, df.sparkSession
+        self.budget = Budget.of(self.spark)
+        self._weight_name, self._strict, self._max_invalid = weight_name, strict, max_invalid
+
+        columns = features.select(as_array=len(features.fields) >= _COLUMNS_WORTH_PACKING)
+        # Spark's Python functions fail on names with dots or backticks.
+        columns = [column.alias(f"f{place}") for place, column in enumerate(columns)]
+        weight = None
+        if weight_name is not None:
+            weight = as_double(number_fields(df.schema, [weight_name])[0])
+            columns.append(weight.alias("weight"))
+        self._df, self._columns, self._weight = df, columns, weight
+
+        self.census = take_census(df, features, weight)
+        self._partitions = self.census.partitions
+        self.use(Space.plain(self.census.width))
+        self.tally = Tally(self.census.rows)
+        progress.step(f"{self.census.rows:,} rows of {self.census.width:,} features")
+
+    @property
+    def room(self) -> int:
+        """How many rows a sample, or the result of one pass, may hold."""
+        return self.budget.rows(self.census.row_bytes)
+
+    def use(self, space: Space) -> None:
+        self.space = space
+        self._checksum: int | None = None
+
+    def scale(self, method: str, spherical: bool) -> None:
+        """Work out the space from all valid rows: one pass, and two for "mad"."""
+        width = self.census.width
+        if method == "none":
+            self.use(Space.plain(width, spherical))
+            return
+        moments = self.reduce(partial(total_moments, width=width), 32 * width, "column statistics")
+        self._require_weight(moments.weight)
+        offset, spread = moments.mean, np.sqrt(moments.squares / moments.weight)
+        if method == "range":
+            offset, spread = moments.low, moments.high - moments.low
+        if method == "mad":
+            summarise = partial(total_deviations, centre=moments.mean)
+            spread = self.reduce(summarise, 8 * width, "mean deviations") / moments.weight
+        if self.tally.has_sparse_vectors:
+            offset = np.zeros(width)
+        self.use(Space.scaled(moments, offset, spread, spherical))
+
+    def reduce(self, summarise: Summarise[Result], fixed_bytes: int, purpose: str) -> Result:
+        """One pass over all rows. `fixed_bytes` is the size of a summary apart from its rows."""
+        self.progress.step(f"reading all rows for {purpose}")
+        scanned = self._scan(self._df, summarise, fixed_bytes)
+        if scanned is None:
+            raise InputError("The input lost all its rows during the fit; cache it first.")
+        tally = scanned.tally
+        if tally.rows != self.tally.rows or self._checksum not in (None, tally.checksum):
+            self.progress.warn(
+                "the input gave different rows on different passes, so the summary describes "
+                "only one of them. Cache the input, or write it out first."
+            )
+        self.tally, self._checksum = tally, tally.checksum
+        tally.require_mostly_valid(self._max_invalid)
+        return scanned.summary
+
+    def sample(self, count: int, rng: np.random.Generator) -> Sample:
+        """About `count` rows, or fewer as the budget demands, drawn in proportion to weight.
+
+        The JVM draws them, so the rows that are left out never cross to Python.
+        """
+        count = min(count, self.room)
+        rate = count / self.census.weight
+        while self.census.rows > count:
+            self.progress.step(f"drawing a sample of {count:,} rows")
+            points = self._draw(rate, rng)
+            if 2 * points.size >= count or rate * self.census.lightest >= 1:
+                self._require_weight(points.weights.sum())
+                return Sample(points, rate)
+            # Invalid rows, or a few very heavy ones, have taken up the draws.
+            rate *= count / (points.size + 3)
+        points = self.reduce(_gather, 0, "a fit in memory").points(self.census.width)
+        self._require_weight(points.weights.sum())
+        return Sample(points, np.inf)
+
+    def _draw(self, rate: float, rng: np.random.Generator) -> Points:
+        # Never the user's seed itself: their own rand(seed) would draw the very same numbers.
+        seed = int(rng.integers(2**62))
+        if self._weight is None:
+            drawn = self._df.sample(fraction=min(rate, 1.0), seed=seed)
+        else:
+            drawn = self._df.where(functions.rand(seed) < self._weight * rate)
+        scanned = self._scan(drawn, _gather, 0)
+        return (scanned.summary if scanned else Shortlist(np.inf)).points(self.census.width)
+
+    def _scan(
+        self, df: DataFrame, summarise: Summarise[Result], fixed_bytes: int
+    ) -> Scanned[Result] | None:
+        decoder = Decoder(
+            self.features.names, self.features.form, self.space, self._strict, self.budget
+        )
+        task = Scan(summarise, decoder, self._weight_name, self._partitions, self.census.rows)
+        fan_in = int(np.clip(self.budget.quarter // max(fixed_bytes, 1), 2, _LARGEST_FAN_IN))
+        scanned = reduce_partitions(df.select(*self._columns), task, self._partitions, fan_in)
+        if scanned is not None:
+            # The census reads fewer columns, so Spark may have given it fewer partitions.
+            self._partitions = max(self._partitions, scanned.tally.last_partition + 1)
+        return scanned
+
+    def _require_weight(self, weight: float) -> None:
+        if weight > 0:
+            return
+        if not self.tally.invalid:  # a sample alone cannot say which columns are at fault
+            self.reduce(count_rows, 0, "a count of invalid rows")
+        cause = self.tally.describe_invalid() if self.tally.invalid else "all weights are 0"
+        raise InputError(f"No row is left to fit on: {cause}.")
+
+
+def count_rows(blocks: Iterable[Points], _: Partition) -> int:
+    return sum(block.size for block in blocks)
+
+
+def _gather(blocks: Iterable[Points], _: Partition) -> Shortlist:
+    gathered = Shortlist(np.inf)
+    for block in blocks:
+        gathered.offer(block, np.zeros(block.size), room=2**62)
+    return gathered

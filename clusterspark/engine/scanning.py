@@ -1,0 +1,67 @@
+"""The task of a pass: decode a partition, keep its tally, and hand the valid rows to a summary."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from clusterspark.core.partition import Partition
+from clusterspark.core.rows import Points
+from clusterspark.engine.decoding import LARGEST_VALUE, Block, Decoder
+from clusterspark.engine.reducing import Result
+from clusterspark.engine.tally import Tally
+
+Summarise: TypeAlias = Callable[[Iterable[Points], Partition], Result]
+
+
+@dataclass
+class Scanned(Generic[Result]):
+    summary: Result
+    tally: Tally
+
+    def __add__(self, other: "Scanned[Result]") -> "Scanned[Result]":
+        return Scanned(self.summary + other.summary, self.tally + other.tally)
+
+
+@dataclass(frozen=True)
+class Scan(Generic[Result]):
+    """Reads batches of the features, followed by the weight if there is a `weight_name`."""
+
+    summarise: Summarise[Result]
+    decoder: Decoder
+    weight_name: str | None
+    total_partitions: int
+    total_rows: int
+
+    def __call__(self, batches: Iterator[pa.RecordBatch], number: int) -> Scanned[Result]:
+        tally = Tally(last_partition=number)
+        partition = Partition(number, self.total_partitions, self.total_rows)
+        return Scanned(self.summarise(self._points(batches, tally), partition), tally)
+
+    def _points(self, batches: Iterator[pa.RecordBatch], tally: Tally) -> Iterator[Points]:
+        for batch in batches:
+            arrays = batch.columns
+            weights = arrays.pop() if self.weight_name else None
+            for block in self.decoder.blocks(arrays):
+                points = self._weighted(block, weights)
+                rows = points.rows
+                values = rows if isinstance(rows, np.ndarray) else rows.data
+                tally.checksum = (tally.checksum + int(values.view(np.uint64).sum())) % 2**64
+                tally.rows += len(block.valid)
+                tally.invalid += len(block.valid) - points.size
+                tally.invalid_by_column += block.faults
+                tally.has_sparse_vectors |= block.has_sparse_vectors
+                if points.size:
+                    yield points
+
+    def _weighted(self, block: Block, column: pa.Array | None) -> Points:
+        if column is None or self.weight_name is None:
+            return Points(block.rows, np.ones(block.rows.shape[0]))
+        weights = column[block.span].to_numpy(zero_copy_only=False)
+        usable = (weights >= 0) & (weights <= LARGEST_VALUE)
+        problem = "a null, negative or infinite weight"
+        self.decoder.reject(block.faults, self.weight_name, int((~usable).sum()), problem)
+        points = Points(block.rows, weights[block.valid])
+        return points if usable.all() else points.take(np.flatnonzero(usable[block.valid]))

@@ -1,0 +1,36 @@
+"""Sending work to executors, which may lack this package or have another version of it."""
+
+import pickle
+from collections.abc import Callable
+from typing import TypeVar
+
+import clusterspark
+
+Work = TypeVar("Work")
+
+
+def shipped(work: Work) -> Callable[[], Work]:
+    """A function that gives `work` back on an executor, or raises an ImportError with the fix.
+
+    Spark sends nested functions by value, and this one names nothing from the package, so it runs
+    where the package is missing.
+    """
+    payload, version = pickle.dumps(work, protocol=5), clusterspark.__version__
+
+    def unpack() -> Work:
+        import importlib
+        import sys
+
+        try:
+            installed = importlib.import_module("clusterspark").__version__
+            if installed == version:
+                return pickle.loads(payload)  # type: ignore[no-any-return]
+            problem = f"has clusterspark {installed}"
+        except (ImportError, AttributeError) as error:
+            problem = f"cannot load clusterspark ({error})"
+        raise ImportError(
+            f"The executors' Python, {sys.executable}, {problem}: install clusterspark {version} "
+            "there, or set PYSPARK_PYTHON to an environment that has it (--archives can ship one)."
+        )
+
+    return unpack

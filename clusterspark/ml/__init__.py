@@ -1,0 +1,1 @@
+"""What every estimator and model shares: Params, the outline of a fit, transform, persistence."""

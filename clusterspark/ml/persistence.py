@@ -1,0 +1,182 @@
+"""Saving and loading, through Spark's own readers and writers. docs/models.md has the format."""
+
+import json
+import os
+import re
+import time
+import uuid
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pyspark.errors import AnalysisException
+from pyspark.ml.util import MLReadable, MLReader, MLWritable, MLWriter
+from pyspark.sql import SparkSession
+
+import clusterspark
+from clusterspark.errors import InputError
+from clusterspark.ml.params import Configurable
+
+FORMAT_VERSION = 1
+_ARRAY_SCHEMA = "saveId string, name string, row long, values array<double>"
+_OWN_FILE = re.compile(r"/(metadata|data)/part-[^/]*$")
+
+Saved = TypeVar("Saved", bound="Persistent")
+
+
+class State(NamedTuple):
+    """What a model has learnt: facts that fit JSON, and arrays of numbers."""
+
+    facts: dict[str, Any]
+    arrays: dict[str, NDArray[Any]]
+
+
+class Persistent(Configurable, MLWritable, MLReadable[Any]):
+    def write(self) -> MLWriter:
+        return _Writer(self)
+
+    @classmethod
+    def read(cls) -> MLReader[Self]:
+        return _Reader(cls)
+
+    def _state(self) -> State:
+        return State({}, {})
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        return cls()
+
+    @classmethod
+    def _saved_class(cls) -> str:
+        """The public name, so that the package's modules can move."""
+        own = cls.__module__.startswith("clusterspark.")
+        return f"{'clusterspark' if own else cls.__module__}.{cls.__name__}"
+
+
+class _Writer(MLWriter):
+    def __init__(self, instance: Persistent) -> None:
+        super().__init__()
+        self._instance = instance
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        # MLWriter's own save deletes whatever is at the path, and fails on Spark Connect.
+        spark, path, instance = self.sparkSession, os.fspath(path), self._instance
+        _require_replaceable(spark, path, self.shouldOverwrite)
+        facts, arrays = instance._state()
+        save_id = uuid.uuid4().hex
+        metadata = {
+            "class": instance._saved_class(),
+            "timestamp": round(time.time() * 1000),
+            "sparkVersion": spark.version,
+            "uid": instance.uid,
+            "paramMap": {p.name: value for p, value in instance._paramMap.items()},
+            "defaultParamMap": {p.name: value for p, value in instance._defaultParamMap.items()},
+            "clustersparkVersion": clusterspark.__version__,
+            "formatVersion": FORMAT_VERSION,
+            "saveId": save_id,
+            "facts": facts,
+            "arrays": {n: {"shape": a.shape, "type": a.dtype.name} for n, a in arrays.items()},
+        }
+        rows = [
+            (save_id, name, place, values)
+            for name, array in arrays.items()
+            for place, values in enumerate(np.atleast_2d(array).astype(np.float64).tolist())
+        ]
+        # Both are built before anything is replaced.
+        data = spark.createDataFrame(rows, _ARRAY_SCHEMA)
+        line = spark.createDataFrame([(json.dumps(metadata),)], "value string")
+        data.coalesce(1).write.mode("overwrite").parquet(f"{path}/data")
+        line.coalesce(1).write.mode("overwrite").text(f"{path}/metadata")
+
+
+class _Reader(MLReader[Saved], Generic[Saved]):
+    def __init__(self, kind: type[Saved]) -> None:
+        super().__init__()
+        self._kind = kind
+
+    def load(self, path: str | os.PathLike[str]) -> Saved:
+        spark, path = self.sparkSession, os.fspath(path)
+        metadata = _read_metadata(spark, path)
+        if metadata is None:
+            raise InputError(f"There is no saved model at {path}.")
+        kind = self._class_named(metadata["class"], path)
+        if metadata["formatVersion"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} was saved by clusterspark {metadata['clustersparkVersion']}, in a format "
+                f"newer than version {clusterspark.__version__} reads. Upgrade clusterspark."
+            )
+        instance = kind._from_state(State(metadata["facts"], _read_arrays(spark, path, metadata)))
+        instance._resetUid(metadata["uid"])
+        instance._setDefault(**metadata["defaultParamMap"])
+        return instance.setParams(**metadata["paramMap"])
+
+    def _class_named(self, name: str, path: str) -> type[Saved]:
+        if name == self._kind._saved_class():
+            return self._kind
+        package, _, short_name = name.partition(".")
+        kind = getattr(clusterspark, short_name, None) if package == "clusterspark" else None
+        if isinstance(kind, type) and issubclass(kind, self._kind):
+            return kind
+        raise InputError(f"{path} holds a {name}, not a {self._kind._saved_class()}.")
+
+
+def literal_path(path: str) -> str:
+    """Spark's readers take a path as a glob pattern, and its writers do not."""
+    return re.sub(r"([\\*?\[\]{}])", r"\\\1", path)
+
+
+def _read_metadata(spark: SparkSession, path: str) -> dict[str, Any] | None:
+    if not _files(spark, f"{path}/metadata"):
+        return None
+    first = spark.read.text(literal_path(f"{path}/metadata")).first()
+    try:
+        metadata = json.loads(first[0] if first else "")
+    except json.JSONDecodeError:
+        return None
+    return metadata if isinstance(metadata, dict) and {"class", "uid"} <= set(metadata) else None
+
+
+def _read_arrays(
+    spark: SparkSession, path: str, metadata: dict[str, Any]
+) -> dict[str, NDArray[Any]]:
+    rows = []
+    if metadata["arrays"] and _files(spark, f"{path}/data"):
+        rows = spark.read.schema(_ARRAY_SCHEMA).parquet(literal_path(f"{path}/data")).collect()
+    rows = sorted((r for r in rows if r["saveId"] == metadata["saveId"]), key=lambda r: r["row"])
+    arrays = {}
+    for name, layout in metadata["arrays"].items():
+        values = np.array([row["values"] for row in rows if row["name"] == name], layout["type"])
+        if values.size != np.prod(layout["shape"]):
+            raise InputError(f"The model at {path} is incomplete: its data/ lacks {name!r}.")
+        arrays[name] = values.reshape(layout["shape"])
+    return arrays
+
+
+def _files(spark: SparkSession, path: str) -> list[str]:
+    """All files at or under a path, apart from those that Spark takes as hidden."""
+    reader = spark.read.format("binaryFile").option("recursiveFileLookup", "true")
+    try:
+        return reader.load(literal_path(path)).inputFiles()
+    except AnalysisException as error:
+        if "PATH_NOT_FOUND" in str(error):
+            return []
+        raise
+
+
+def _require_replaceable(spark: SparkSession, path: str, overwrite: bool) -> None:
+    """Only metadata/ and data/ are ever replaced, so hidden files beside them are safe."""
+    files = _files(spark, path)
+    if not files:
+        return
+    if not overwrite:
+        raise InputError(f"{path} already exists; write().overwrite().save() replaces a model.")
+    data = _files(spark, f"{path}/data")
+    own = all(map(_OWN_FILE.search, files))
+    if own and files == data:  # a save that was cut short, or somebody's table
+        own = all(file.endswith(".parquet") for file in data) and (
+            "saveId" in spark.read.parquet(literal_path(f"{path}/data")).columns
+        )
+    elif own:
+        own = len(files) == len(data) + 1 and _read_metadata(spark, path) is not None
+    if not own:
+        raise InputError(f"{path} holds files that are not a saved model, so it was left as it is.")

@@ -1,0 +1,64 @@
+"""The Params that estimators share. Each takes only the mixins that it honours."""
+
+from pyspark.sql.types import StructType
+
+from clusterspark.core.space import SCALINGS
+from clusterspark.engine.columns import Features
+from clusterspark.errors import InputError
+from clusterspark.ml.params import Configurable, Setting, names, number, one_of, text, whole_number
+
+
+class HasFeatures(Configurable):
+    featuresCol = Setting("featuresCol", "one Vector or array column", text, "features")
+    featuresCols = Setting("featuresCols", "plain columns, in place of featuresCol", names)
+    getFeaturesCol, setFeaturesCol = featuresCol.accessors()
+    getFeaturesCols, setFeaturesCols = featuresCols.accessors()
+
+    def _features(self, schema: StructType) -> Features:
+        if self.isSet("featuresCols"):
+            if self.isSet("featuresCol"):
+                raise InputError("Set featuresCol or featuresCols, not both; None clears one.")
+            return Features.plain(schema, self.getFeaturesCols())
+        if not self.isSet("featuresCol") and "features" not in map(str.lower, schema.names):
+            raise InputError(
+                "The input has no column 'features'. Name plain columns with featuresCols, "
+                "or a Vector or array column with featuresCol."
+            )
+        return Features.packed(schema, self.getFeaturesCol())
+
+
+class HasPredictionCol(Configurable):
+    predictionCol = Setting("predictionCol", "the column for the result", text, "prediction")
+    getPredictionCol, setPredictionCol = predictionCol.accessors()
+
+
+class HasWeightCol(Configurable):
+    weightCol = Setting("weightCol", "a column of row weights; 3 acts as three copies", text)
+    getWeightCol, setWeightCol = weightCol.accessors()
+
+
+class HasSeed(Configurable):
+    seed = Setting("seed", "the seed of all random choices", whole_number(), 0)
+    getSeed, setSeed = seed.accessors()
+
+
+class HasScaling(Configurable):
+    scaling = Setting(
+        "scaling",
+        "how columns are scaled: none, zscore, mad (mean absolute deviation) or range",
+        one_of(*SCALINGS),
+        "none",
+    )
+    getScaling, setScaling = scaling.accessors()
+
+
+class HasHandleInvalid(Configurable):
+    handleInvalid = Setting(
+        "handleInvalid",
+        "for a row with a null, NaN or infinite value: keep (it gets a null prediction) or error",
+        one_of("keep", "error"),
+        "keep",
+    )
+    maxInvalid = Setting("maxInvalid", "the largest share of invalid rows", number(0, 1), 0.1)
+    getHandleInvalid, setHandleInvalid = handleInvalid.accessors()
+    getMaxInvalid, setMaxInvalid = maxInvalid.accessors()
