@@ -10,11 +10,11 @@ from clusterspark.core.kmeans import Clusters, KMeansRun, sample_size
 from clusterspark.core.nearest import CentreIndex
 from clusterspark.core.rows import Floats, Ints, Rows, dense
 from clusterspark.core.search import Search
+from clusterspark.core.space import Space
 from clusterspark.core.survey import Survey, SurveyPlan
 from clusterspark.engine.budget import SETTING as BUDGET_SETTING
 from clusterspark.engine.dataset import Dataset
 from clusterspark.errors import InputError, listing
-from clusterspark.core.space import Space
 from clusterspark.ml.base import (
     ClusterEstimator,
     ClusterModel,
@@ -40,7 +40,9 @@ class _KMeansParams(ClusterParams):
         "distanceMeasure", "euclidean or cosine", one_of("euclidean", "cosine"), "euclidean"
     )
     initialCenters = Setting(
-        "initialCenters", "centres to start from, in the input's units; they keep their order", matrix
+        "initialCenters",
+        "centres to start from, in the input's units; they keep their order",
+        matrix,
     )
     initialModel = Setting(
         "initialModel", "a saved model to start from; its numbering and scaling are kept", text
@@ -139,6 +141,7 @@ class KMeans(_KMeansParams, ClusterEstimator[KMeansModel]):
         data.progress.step(f"searching {sample.points.size:,} rows for {k:,} centres")
         search = Search(k, data.space.spherical, data.census.rows, rng)
         run = KMeansRun(sample, scan, search, data.room, self.getMaxIter(), self.getTol(), initial)
+        del sample  # the run frees what it no longer needs
         clusters = run.fit()
 
         if (found := np.count_nonzero(clusters.weights)) < k and self.getMaxIter():
@@ -178,13 +181,13 @@ class KMeans(_KMeansParams, ClusterEstimator[KMeansModel]):
                 raise InputError(
                     f"{name} is {self.getOrDefault(name)!r}, but initialModel has {value!r}."
                 )
-        columns = earlier.getFeaturesCols()
-        if columns and data.features.form == "plain":
-            if [c.lower() for c in columns] != [c.lower() for c in data.features.names]:
-                raise InputError(
-                    f"initialModel was fitted on the columns {listing(columns)}; "
-                    f"give the same ones in the same order, not {listing(data.features.names)}."
-                )
+        before, now = earlier.getFeaturesCols(), data.features.names
+        both_plain = before and data.features.form == "plain"
+        if both_plain and [name.lower() for name in before] != [name.lower() for name in now]:
+            raise InputError(
+                f"initialModel was fitted on the columns {listing(before)}; "
+                f"give the same ones in the same order, not {listing(now)}."
+            )
         centres = earlier._centres
         self._require_shape(data, centres, "initialModel", also_fine=earlier.getK())
         data.use(earlier._space)

@@ -31,11 +31,6 @@ class Solution(NamedTuple):
         found = assign(points.rows, centres)
         return Solution(centres, found, float(points.weights @ found.first))
 
-    def utilities(self, points: Points) -> Floats:
-        """By how much the cost would rise without each centre, the others staying put."""
-        losses = points.weights * (self.found.second - self.found.first)
-        return np.bincount(self.found.labels, losses, len(self.centres))
-
 
 class Breathing:
     """A search on `points`, with `steps` of Lloyd's iteration to spend."""
@@ -95,7 +90,8 @@ class Breathing:
         centres = solution.centres
         kept = np.ones(len(centres), bool)
         spared = np.zeros(len(centres), bool)
-        for centre in np.argsort(solution.utilities(self._points), kind="stable"):
+        utilities = solution.found.utilities(self._points.weights, len(centres))
+        for centre in np.argsort(utilities, kind="stable"):
             if kept.sum() == k:
                 break
             if not spared[centre]:

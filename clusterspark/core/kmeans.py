@@ -1,7 +1,7 @@
 """k-means on more rows than fit in memory: search on a sample, then finish on all the rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +9,11 @@ import numpy as np
 from clusterspark.core.breathing import Solution
 from clusterspark.core.lloyd import Lloyd
 from clusterspark.core.nearest import assign
+from clusterspark.core.rescue import Evidence
 from clusterspark.core.rows import Floats, Ints, Points
-from clusterspark.core.sampling import Sample, chances
+from clusterspark.core.sampling import Sample
 from clusterspark.core.search import POLISH_TOL, Search
+from clusterspark.core.sharpening import sharpen
 from clusterspark.core.sums import ClusterSums
 from clusterspark.core.survey import Survey, SurveyPlan
 
@@ -20,11 +22,11 @@ _BORDER_PER_SAMPLE_ROW = 4
 _COSTLY_PER_CENTRE, _LEAST_COSTLY = 40, 4000
 # Centres from a sample are expected to move by up to this many of their standard errors.
 _STANDARD_ERRORS = 10
-# A cluster that rests on fewer sampled rows may be an outlier that was drawn by chance.
-_LEAST_SUPPORT = 10
-# Utilities overstate what a centre is worth, since its neighbours would move to fill the gap.
-_UTILITY_DISCOUNT = 0.2
+# A border thinner than this many standard errors is not worth sending.
+_LEAST_USEFUL_MARGIN = 0.25
+_EFFORT_BEFORE_SHARPENING = 0.2
 _STEPS_TO_CONVERGE = 1000
+_ROUNDING = 1e-14
 
 
 def sample_size(k: int) -> int:
@@ -88,9 +90,14 @@ class KMeansRun:
     def fit(self) -> Clusters:
         points = self.sample.estimate()
         if self.initial is None:
-            centres = self.search.solve(points)
+            effort = _EFFORT_BEFORE_SHARPENING if self.sample.packed else 1.0
+            centres = replace(self.search, effort=effort).solve(points)
         else:
             centres = self._warm_centres(points, self.initial)
+        if self.sample.packed and self.max_passes:
+            keep_order = self.initial is not None
+            centres = sharpen(self.sample, centres, self.search, self.tol / 2, keep_order)
+            self.sample = self.sample._replace(packed=())  # make room for the passes
         if self.sample.complete:
             clusters = self._finish_in_memory(points, centres)
         else:
@@ -98,13 +105,10 @@ class KMeansRun:
         return clusters.largest_first() if self.initial is None else clusters
 
     def _warm_centres(self, points: Points, initial: Floats) -> Floats:
-        """Descend on the sample only if that gains more than fitting its noise would."""
         if self.max_passes == 0 or self.sample.complete:
             return initial
-        polished = self.search.polish(points, initial)
-        noise = _STANDARD_ERRORS * len(initial) / points.size
-        gains = Solution.of(points, polished).cost < (1 - noise) * Solution.of(points, initial).cost
-        return polished if gains else initial
+        polished = self.search.polish_beyond_noise(points, initial)
+        return initial if polished is None else polished
 
     def _finish_in_memory(self, points: Points, centres: Floats) -> Clusters:
         self.passes = 1
@@ -119,6 +123,7 @@ class KMeansRun:
 
     def _finish_in_passes(self, points: Points, centres: Floats) -> Clusters:
         best: Clusters | None = None
+        may_rescue = True
         while True:
             on_sample = Solution.of(points, centres)
             survey = self.scan(self._plan(points, on_sample))
@@ -129,15 +134,19 @@ class KMeansRun:
             # No row off the border can change sides while all centres stay within this reach.
             descent.run(POLISH_TOL, steps, reach=0.499 * survey.border.lowest_rejected)
             exact = Clusters.of(descent.centres, descent.sums, centres)
-            if best is not None and exact.cost >= best.cost:
-                return best
-            best = exact
+            if best is None or exact.cost < best.cost:
+                best = exact
+            else:
+                may_rescue = False  # the last rescue did not pay, so the evidence is too noisy
             if not self.max_passes:
                 return best
-            proposal = self._rearranged(points, on_sample, survey, exact)
+            proposal = None
+            if may_rescue:
+                proposal = self._rescued(Evidence(self.sample, on_sample, survey), best)
             if proposal is None:
                 # Beyond that reach the cost is an upper bound, which only a pass can make exact.
-                if descent.run(POLISH_TOL, steps).cost >= (1 - self.tol) * exact.cost:
+                promised = descent.run(POLISH_TOL, steps).cost
+                if promised >= (1 - max(self.tol, _ROUNDING)) * best.cost:
                     return best
                 proposal = descent.centres
             if self.passes >= self.max_passes:
@@ -152,55 +161,24 @@ class KMeansRun:
         border_room = min(self.room - costly_room, _BORDER_PER_SAMPLE_ROW * points.size)
 
         support = np.maximum(np.bincount(found.labels, minlength=k), 1)
-        spread = np.bincount(found.labels, found.first, k) / support
-        wanted = 2 * _STANDARD_ERRORS * np.sqrt(spread / support).max()
+        errors = np.sqrt(np.bincount(found.labels, found.first, k)) / support
         # Aim below the room: partitions differ, and the sample's margins are on the wide side.
         share = min(1.0, 0.7 * border_room / self.search.total_rows)
         affordable = np.quantile(found.margins, share, method="lower")
+        margin = float(min(2 * _STANDARD_ERRORS * errors.max(), affordable))
+        if margin < _LEAST_USEFUL_MARGIN * np.median(errors):
+            margin = 0.0
 
         rate = 0.5 * costly_room / on_sample.cost if on_sample.cost > 0 else np.inf
         seed = int(self.search.rng.integers(2**63))
-        margin = float(min(wanted, affordable))
         return SurveyPlan(on_sample.centres, margin, border_room, rate, costly_room, seed)
 
-    def _rearranged(
-        self, points: Points, on_sample: Solution, survey: Survey, exact: Clusters
-    ) -> Floats | None:
-        """Other centres, if the pass shows that the sample misled the search."""
+    def _rescued(self, evidence: Evidence, exact: Clusters) -> Floats | None:
         empty = exact.weights == 0
-        if empty.all():
-            return None
-        costly = survey.costly.points(exact.centres.shape[1])
-        costly_costs = costly.weights * assign(costly.rows, on_sample.centres).first
-        sample_costs = self.sample.points.weights * on_sample.found.first
-        rate = survey.costly.cutoff
-
-        def both_samples() -> Points:
-            # A row can come from either draw, so its weight is divided by the sum of its chances.
-            rows, weights = Points.join([self.sample.points, costly])
-            costs = np.concatenate([sample_costs, costly_costs])
-            return Points(rows, weights / (chances(weights, self.sample.rate) + chances(costs, rate)))
-
-        if empty.any():
-            refilled = self.search.refill(both_samples(), exact.centres, empty)
+        if empty.any() and not empty.all():
+            refilled = self.search.refill(evidence.points(), exact.centres, empty)
             if not np.array_equal(refilled, exact.centres):
                 return refilled
-        if self.initial is not None:
-            return None
-
-        unseen = costly_costs[costly_costs > sample_costs.max()]
-        unseen_cost = (unseen / chances(unseen, rate)).sum()
-        if len(exact.centres) < self.search.k:
-            suspect = unseen_cost > 0
-        else:
-            support = np.bincount(on_sample.found.labels, minlength=len(exact.centres))
-            cheapest = _UTILITY_DISCOUNT * on_sample.utilities(points).min()
-            suspect = unseen_cost > cheapest or support.min() < _LEAST_SUPPORT
-        if not suspect:
-            return None
-        evidence = both_samples()
-        improved = self.search.improve(evidence, exact.centres)
-        # Polish the present centres too, so that both sides fit the evidence's noise alike.
-        present = Solution.of(evidence, self.search.polish(evidence, exact.centres))
-        better = Solution.of(evidence, improved).cost < (1 - self.tol) * present.cost
-        return improved if better or len(improved) > len(exact.centres) else None
+        return evidence.better_centres(
+            exact.centres, self.search, self.tol, self.initial is not None
+        )

@@ -33,6 +33,12 @@ class Assignment(NamedTuple):
         """A label holds while its centre and any other have moved less than this, together."""
         return np.sqrt(self.second) - np.sqrt(self.first)
 
+    def utilities(self, weights: Floats, k: int) -> Floats:
+        """By how much the cost would rise without each centre, the others staying put."""
+        with np.errstate(invalid="ignore"):  # a lone centre has no second
+            losses = weights * (self.second - self.first)
+        return np.bincount(self.labels, losses, k).astype(np.float64)
+
 
 class CentreIndex:
     """Centres prepared for many queries."""
@@ -67,7 +73,7 @@ class CentreIndex:
         for chunk in self._chunks(len(rows)):
             block = rows[chunk]
             narrow = np.empty((len(block), block.shape[1] + 1), np.float32)
-            labels, first, second = (field[chunk] for field in found)
+            labels, first, second = found.labels[chunk], found.first[chunk], found.second[chunk]
             _narrow(block, origin, 1 / unit, narrow, first)
             with np.errstate(over="ignore", invalid="ignore"):  # such rows fail the proof
                 scores = coefficients @ narrow.T

@@ -31,7 +31,9 @@ class Points(NamedTuple):
         return self if self.weights.all() else self.take(np.flatnonzero(self.weights))
 
     @staticmethod
-    def join(parts: Sequence["Points"]) -> "Points":
+    def join(parts: Sequence["Points"], width: int) -> "Points":
+        if not parts:
+            return Points(np.empty((0, width)), np.empty(0))
         weights = np.concatenate([part.weights for part in parts])
         rows = [part.rows for part in parts]
         if all(isinstance(block, np.ndarray) for block in rows):

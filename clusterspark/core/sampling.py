@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clusterspark.core.packing import Packed
 from clusterspark.core.rows import Floats, Points
 
 
@@ -16,6 +17,8 @@ class Sample(NamedTuple):
 
     points: Points
     rate: float
+    packed: tuple[Packed, ...] = ()
+    """A larger, approximate sample, where rows are too wide for a good exact one."""
 
     @property
     def complete(self) -> bool:

@@ -18,6 +18,8 @@ _LEAST_STEPS, _MOST_STEPS = 8, 2000
 _CORESET_PER_CENTRE, _LEAST_CORESET = 100, 10_000
 _SEEDING_PER_CENTRE, _LEAST_SEEDING = 20, 2_000
 _SAME_COST = 1e-4
+# Descending on a sample of m rows gains up to about this many times k/m on noise alone.
+_NOISE_PER_CENTRE = 10
 POLISH_TOL = 1e-6
 
 
@@ -29,6 +31,7 @@ class Search:
     spherical: bool
     total_rows: int
     rng: np.random.Generator
+    effort: float = 1.0
 
     def solve(self, points: Points) -> Floats:
         """Breathe from new seeds until one optimum has come up twice or the effort is spent."""
@@ -55,6 +58,13 @@ class Search:
         descent = Lloyd(points, centres, self.spherical).run(POLISH_TOL, 2 * self.steps(points))
         return descent.centres
 
+    def polish_beyond_noise(self, points: Points, centres: Floats) -> Floats | None:
+        """Polished centres, if they gain more than fitting the noise of a sample would."""
+        polished = self.polish(points, centres)
+        noise = _NOISE_PER_CENTRE * len(centres) / points.size
+        before, after = (Solution.of(points, each).cost for each in (centres, polished))
+        return polished if after < (1 - noise) * before else None
+
     def refill(self, points: Points, centres: Floats, empty: Mask) -> Floats:
         """Move the centres marked `empty` to where they lower the cost most, if anywhere."""
         occupied = centres[~empty]
@@ -72,7 +82,7 @@ class Search:
             per_row = self.k * (3 + 0.5 * rows.nnz / max(points.size, 1))
         work = np.clip(_LABELLINGS_OF_ALL_ROWS * self.total_rows * per_row, _LEAST_WORK, _MOST_WORK)
         per_step = _WORK_PER_STEP + points.size * per_row + 20 * self.k * rows.shape[1]
-        return int(np.clip(work / per_step, _LEAST_STEPS, _MOST_STEPS))
+        return int(np.clip(self.effort * work / per_step, _LEAST_STEPS, _MOST_STEPS))
 
     def _seed(self, points: Points) -> Floats:
         """Seed on a part of the points; the rest is consulted if that part has too few."""

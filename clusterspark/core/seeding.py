@@ -40,15 +40,15 @@ def add_centres(points: Points, centres: Floats, count: int, rng: np.random.Gene
 
 def _most_useful(points: Points, distances: Floats, candidates: Floats, count: int) -> Floats:
     """Choose greedily, each time the candidate that lowers the cost most."""
-    savings = np.maximum(distances - _squared_distances(candidates, points), 0)
-    gains = savings @ points.weights
+    saved = savings(points, distances, candidates)
+    gains = saved @ points.weights
     chosen: list[int] = []
     for _ in range(count):
         best = int(gains.argmax())
         chosen.append(best)
-        served = np.flatnonzero(savings[best])
-        taken = np.minimum(savings[:, served], savings[best, served])
-        savings[:, served] -= taken
+        served = np.flatnonzero(saved[best])
+        taken = np.minimum(saved[:, served], saved[best, served])
+        saved[:, served] -= taken
         gains -= taken @ points.weights[served]
         apart = squared_norms(candidates - candidates[best])
         gains[apart <= _SAME_POINT * (candidates[best] @ candidates[best])] = -np.inf
@@ -57,13 +57,16 @@ def _most_useful(points: Points, distances: Floats, candidates: Floats, count: i
     return candidates[chosen]
 
 
-def _squared_distances(candidates: Floats, points: Points) -> Floats:
-    """Good enough to rank candidates; labels and costs come from `assign`."""
+def savings(points: Points, distances: Floats, candidates: Floats) -> Floats:
+    """For each candidate and row, by how much it would cut the row's squared distance.
+
+    Good enough to rank candidates; labels and costs come from `assign`.
+    """
     rows = points.rows
     if isinstance(rows, np.ndarray):
         origin = np.median(candidates, axis=0)
         rows, candidates = rows - origin, candidates - origin
-    products = np.ascontiguousarray((-2 * candidates) @ rows.T)
-    products += squared_norms(rows)
-    products += squared_norms(candidates)[:, None]
-    return products
+    saved = np.ascontiguousarray((2 * candidates) @ rows.T)
+    saved += distances - squared_norms(rows)
+    saved -= squared_norms(candidates)[:, None]
+    return np.maximum(saved, 0, out=saved)

@@ -40,7 +40,7 @@ class Shortlist:
         """The rows, in the order offered. This empties the list, so that they are held once."""
         self._lower_cutoff(self.cutoff)  # a merged part may have had a higher one
         parts, self._parts = [points for points, _ in self._parts], []
-        return Points.join(parts or [Points(np.empty((0, width)), np.empty(0))])
+        return Points.join(parts, width)
 
     def _lower_cutoff(self, cutoff: float) -> None:
         self.cutoff = cutoff

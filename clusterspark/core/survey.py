@@ -22,12 +22,16 @@ from clusterspark.core.sums import ClusterSums
 @dataclass
 class Survey:
     sums: ClusterSums
+    utilities: Floats
     border: Shortlist
     costly: Shortlist
 
     def __add__(self, other: "Survey") -> "Survey":
         return Survey(
-            self.sums + other.sums, self.border + other.border, self.costly + other.costly
+            self.sums + other.sums,
+            self.utilities + other.utilities,
+            self.border + other.border,
+            self.costly + other.costly,
         )
 
 
@@ -50,14 +54,15 @@ class SurveyPlan:
     def __call__(self, blocks: Iterable[Points], partition: Partition) -> Survey:
         index = CentreIndex(self.centres)
         rng = np.random.default_rng([self.seed, partition.number])
-        sums = ClusterSums.zeros(self.centres)
+        sums, utilities = ClusterSums.zeros(self.centres), np.zeros(len(self.centres))
         border, costly = Shortlist(self.border_margin), Shortlist(self.costly_rate)
         for block in blocks:
             found = index.assign(block.rows)
             sums.add(block, found.labels, self.centres)
+            utilities += found.utilities(block.weights, len(utilities))
             border.offer(block, found.margins, self.border_room)
             costly.offer(block, priorities(block.weights * found.first, rng), self.costly_room)
         rows = int(sums.sizes.sum())
         border.trim(partition.share(self.border_room, rows))
         costly.trim(partition.share(self.costly_room, rows))
-        return Survey(sums, border, costly)
+        return Survey(sums, utilities, border, costly)

@@ -7,15 +7,16 @@ import numpy as np
 from pyspark.sql import DataFrame, functions
 
 from clusterspark.core.moments import total_deviations, total_moments
+from clusterspark.core.packing import packed_row_bytes
 from clusterspark.core.partition import Partition
 from clusterspark.core.rows import Points
 from clusterspark.core.sampling import Sample
-from clusterspark.core.shortlist import Shortlist
 from clusterspark.core.space import Space
 from clusterspark.engine.budget import Budget
 from clusterspark.engine.census import take_census
 from clusterspark.engine.columns import Features, as_double, number_fields
 from clusterspark.engine.decoding import Decoder
+from clusterspark.engine.gathering import Gathered, GatherPacked, gather
 from clusterspark.engine.progress import Progress
 from clusterspark.engine.reducing import Result, reduce_partitions
 from clusterspark.engine.scanning import Scan, Scanned, Summarise
@@ -23,6 +24,7 @@ from clusterspark.engine.tally import Tally
 from clusterspark.errors import InputError
 
 _LARGEST_FAN_IN = 256
+_LEAST_GAIN_FROM_PACKING = 6
 # From this many on, plain columns reach Python faster as one array for each row.
 _COLUMNS_WORTH_PACKING = 8
 
@@ -108,29 +110,37 @@ class Dataset:
 
         The JVM draws them, so the rows that are left out never cross to Python.
         """
-        count = min(count, self.room)
-        rate = count / self.census.weight
-        while self.census.rows > count:
-            self.progress.step(f"drawing a sample of {count:,} rows")
-            points = self._draw(rate, rng)
-            if 2 * points.size >= count or rate * self.census.lightest >= 1:
-                self._require_weight(points.weights.sum())
-                return Sample(points, rate)
-            # Invalid rows, or a few very heavy ones, have taken up the draws.
-            rate *= count / (points.size + 3)
-        points = self.reduce(_gather, 0, "a fit in memory").points(self.census.width)
-        self._require_weight(points.weights.sum())
-        return Sample(points, np.inf)
+        width = self.census.width
+        if self.census.rows <= min(count, self.room):
+            points = Points.join(self.reduce(gather, 0, "a fit in memory").exact, width)
+            self._require_weight(points.weights.sum())
+            return Sample(points, np.inf)
 
-    def _draw(self, rate: float, rng: np.random.Generator) -> Points:
+        exact_count = drawn_count = min(count, self.room)
+        packed_room = 2 * self.budget.rows(packed_row_bytes(width))
+        if count > 2 * self.room and packed_room > _LEAST_GAIN_FROM_PACKING * self.room:
+            exact_count, drawn_count = -(-self.room // 2), min(2 * count, packed_room)
+        rate = exact_count / self.census.weight
+        while True:
+            self.progress.step(f"drawing a sample of {min(drawn_count, self.census.rows):,} rows")
+            gathered = self._draw(rate, rate * drawn_count / exact_count, rng)
+            points = Points.join(gathered.exact, width)
+            if 2 * points.size >= exact_count or rate * self.census.lightest >= 1:
+                self._require_weight(points.weights.sum())
+                return Sample(points, rate, tuple(gathered.packed))
+            # Invalid rows, or a few very heavy ones, have taken up the draws.
+            rate *= max(1.5, exact_count / (points.size + 3))
+
+    def _draw(self, exact_rate: float, rate: float, rng: np.random.Generator) -> Gathered:
         # Never the user's seed itself: their own rand(seed) would draw the very same numbers.
         seed = int(rng.integers(2**62))
         if self._weight is None:
             drawn = self._df.sample(fraction=min(rate, 1.0), seed=seed)
         else:
             drawn = self._df.where(functions.rand(seed) < self._weight * rate)
-        scanned = self._scan(drawn, _gather, 0)
-        return (scanned.summary if scanned else Shortlist(np.inf)).points(self.census.width)
+        packing = rate > 2 * exact_rate
+        scanned = self._scan(drawn, GatherPacked(rate, exact_rate, seed) if packing else gather, 0)
+        return scanned.summary if scanned else Gathered()
 
     def _scan(
         self, df: DataFrame, summarise: Summarise[Result], fixed_bytes: int
@@ -157,10 +167,3 @@ class Dataset:
 
 def count_rows(blocks: Iterable[Points], _: Partition) -> int:
     return sum(block.size for block in blocks)
-
-
-def _gather(blocks: Iterable[Points], _: Partition) -> Shortlist:
-    gathered = Shortlist(np.inf)
-    for block in blocks:
-        gathered.offer(block, np.zeros(block.size), room=2**62)
-    return gathered

@@ -72,7 +72,7 @@ class Decoder:
         if self.form == "vector":
             kinds = arrays[0].to_numpy()
             has_sparse_vectors = bool((kinds == SPARSE_VECTOR).any())
-            rows = self._vectors(kinds, *arrays[1:], keep_sparse=keep_sparse)
+            rows = self._vectors(kinds, arrays[1:], keep_sparse)
         elif pa.types.is_floating(arrays[0].type):
             rows = _side_by_side(arrays)
         else:
@@ -98,9 +98,8 @@ class Decoder:
         rows[present] = values
         return rows
 
-    def _vectors(
-        self, kinds: Ints, sizes: pa.Array, indices: pa.Array, values: pa.Array, keep_sparse: bool
-    ) -> Rows:
+    def _vectors(self, kinds: Ints, fields: Sequence[pa.Array], keep_sparse: bool) -> Rows:
+        sizes, indices, values = fields
         present, is_sparse = kinds != NO_VECTOR, kinds == SPARSE_VECTOR
         if not (keep_sparse or is_sparse.any()):
             return self._arrays(values, present)

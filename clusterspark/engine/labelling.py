@@ -6,12 +6,12 @@ partitions through it.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, functions, types
+from pyspark.sql.pandas.functions import pandas_udf
 
 from clusterspark.core.rows import Ints, Rows
 from clusterspark.engine.columns import Features
@@ -57,11 +57,8 @@ def label_column(features: Features, decoder: Decoder, label: Callable[[Rows], I
         for batch in batches:
             yield labeller.on_pandas(batch if isinstance(batch, tuple) else [batch])
 
-    udf: Any
-    if hasattr(functions, "arrow_udf"):  # from Spark 4.1
-        udf = functions.arrow_udf(on_arrow, types.IntegerType())  # type: ignore[call-overload]
-        inputs = features.select(as_array=len(features.fields) >= _COLUMNS_WORTH_PACKING)
-    else:
-        udf = functions.pandas_udf(on_pandas, types.IntegerType())  # type: ignore[call-overload]
-        inputs = features.select()
-    return udf(*inputs)  # type: ignore[no-any-return]
+    if arrow_udf := getattr(functions, "arrow_udf", None):  # from Spark 4.1
+        packed = len(features.fields) >= _COLUMNS_WORTH_PACKING
+        return arrow_udf(on_arrow, types.IntegerType())(*features.select(as_array=packed))
+    udf = pandas_udf(on_pandas, types.IntegerType())  # type: ignore[call-overload]
+    return udf(*features.select())

@@ -46,7 +46,7 @@ def reduce_partitions(
         raise DeploymentError(str(merged))
     if isinstance(merged, InputError):
         raise merged
-    return merged  # type: ignore[no-any-return]
+    return merged
 
 
 def _merge(results: Iterable[Any]) -> Any:
@@ -76,7 +76,8 @@ def _partition_function(task: Callable[[Iterator[pa.RecordBatch], int], Any]) ->
                 result = error
         except ImportError as error:
             result = ImportError(str(error))
-        payload = pa.array([pickle.dumps(result, protocol=5)], pa.binary())
+        result = pickle.dumps(result, protocol=5)  # frees the rows before Arrow copies them
+        payload = pa.array([result], pa.binary())
         yield pa.record_batch([pa.array([number], pa.int64()), payload], ["position", "result"])
 
     return run

@@ -24,7 +24,7 @@ def shipped(work: Work) -> Callable[[], Work]:
         try:
             installed = importlib.import_module("clusterspark").__version__
             if installed == version:
-                return pickle.loads(payload)  # type: ignore[no-any-return]
+                return pickle.loads(payload)
             problem = f"has clusterspark {installed}"
         except (ImportError, AttributeError) as error:
             problem = f"cannot load clusterspark ({error})"

@@ -1,4 +1,4 @@
-"""Params that carry their default and their check, so that flags and config keys derive from them."""
+"""Params that carry their default and their check. Flags and config keys derive from them."""
 
 import inspect
 import math
@@ -28,7 +28,7 @@ class Setting(Param[Value], Generic[Value]):
                 raise InputError(f"{name} must be {error}; got {value!r:.80}.") from None
 
         super().__init__(Params._dummy(), name, doc, convert)
-        self.default = default
+        self.check, self.default = check, default
 
     def accessors(self) -> tuple[Callable[[Any], Value], Callable[[Owner, Any], Owner]]:
         """The getter and the setter that MLlib's users expect."""

@@ -1,0 +1,5 @@
+import sys
+
+from clusterspark.cli import main
+
+sys.exit(main())

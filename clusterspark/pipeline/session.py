@@ -1,0 +1,57 @@
+"""The Spark session of a job."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pyspark import SparkConf, SparkContext
+from pyspark.sql import SparkSession
+
+from clusterspark.engine.progress import logger
+from clusterspark.errors import DeploymentError, InputError
+
+# Spark would log a Java trace for a mistake that the job goes on to explain in one line.
+_QUIET = {"spark.log.level": "OFF", "spark.ui.showConsoleProgress": "false"}
+
+
+@contextmanager
+def job_session(name: str, master: str | None, conf: dict[str, str]) -> Iterator[SparkSession]:
+    """A session that is already running is used as it is, and left running."""
+    wanted = conf | ({"spark.master": master} if master else {})
+    if "SPARK_REMOTE" in os.environ or "spark.remote" in wanted:
+        raise InputError("Jobs need classic Spark. On Spark Connect, use the Python API.")
+    if (running := SparkSession.getActiveSession()) is not None:
+        _report_ignored(list(wanted), "the running session")
+        yield running
+        return
+
+    settings = {"spark.app.name": f"clusterspark {name}"}
+    if "PYSPARK_GATEWAY_PORT" in os.environ:  # spark-submit has started the JVM
+        SparkContext._ensure_initialized()
+        submitted = SparkConf()
+        _report_ignored(
+            [k for k in wanted if submitted.get(k, wanted[k]) != wanted[k]], "spark-submit"
+        )
+        settings = {key: value for key, value in wanted.items() if not submitted.contains(key)}
+    else:
+        _require_java()
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # else the python3 on the PATH
+        settings |= _QUIET | wanted
+    spark = SparkSession.builder.config(map=dict(settings)).getOrCreate()
+    try:
+        yield spark
+    finally:
+        spark.stop()
+
+
+def _report_ignored(keys: list[str], owner: str) -> None:
+    if keys:
+        logger.warning("Left to %s: %s", owner, ", ".join(keys))
+
+
+def _require_java() -> None:
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which(f"{home}/bin/java" if home else "java"):
+        raise DeploymentError("Spark needs Java 17: install it, and point JAVA_HOME at it.")
