@@ -190,7 +190,7 @@ class KMeans(_KMeansParams, ClusterEstimator[KMeansModel]):
             )
         centres = earlier._centres
         self._require_shape(data, centres, "initialModel", also_fine=earlier.getK())
-        data.use(earlier._space)
+        data.space = earlier._space
         return centres, inherited
 
     def _require_shape(

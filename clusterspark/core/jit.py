@@ -1,6 +1,8 @@
 """Compilation of the few loops that NumPy cannot vectorise."""
 
 from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,6 +16,11 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}}
 def kernel(function: Function) -> Function:
     """Compile on first use, and keep the result on disk where there is a place for it."""
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # neither the install nor the home folder can be written
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
+        # Numba tries the folder itself, except for a package in a zip.
+        folder = Path(compiled.stats.cache_path)
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except (RuntimeError, OSError):  # neither the install nor the home folder can be written
+        compiled = numba.njit(**_OPTIONS)(function)
+    return cast(Function, compiled)

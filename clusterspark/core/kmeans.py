@@ -24,7 +24,7 @@ _COSTLY_PER_CENTRE, _LEAST_COSTLY = 40, 4000
 _STANDARD_ERRORS = 10
 # A border thinner than this many standard errors is not worth sending.
 _LEAST_USEFUL_MARGIN = 0.25
-_EFFORT_BEFORE_SHARPENING = 0.2
+_EFFORT_BEFORE_SHARPENING, _EFFORT_WITHOUT_PASSES = 0.2, 3.0
 _STEPS_TO_CONVERGE = 1000
 _ROUNDING = 1e-14
 
@@ -90,8 +90,7 @@ class KMeansRun:
     def fit(self) -> Clusters:
         points = self.sample.estimate()
         if self.initial is None:
-            effort = _EFFORT_BEFORE_SHARPENING if self.sample.packed else 1.0
-            centres = replace(self.search, effort=effort).solve(points)
+            centres = replace(self.search, effort=self._effort()).solve(points)
         else:
             centres = self._warm_centres(points, self.initial)
         if self.sample.packed and self.max_passes:
@@ -103,6 +102,11 @@ class KMeansRun:
         else:
             clusters = self._finish_in_passes(points, centres)
         return clusters.largest_first() if self.initial is None else clusters
+
+    def _effort(self) -> float:
+        if self.sample.complete:
+            return _EFFORT_WITHOUT_PASSES
+        return _EFFORT_BEFORE_SHARPENING if self.sample.packed else 1.0
 
     def _warm_centres(self, points: Points, initial: Floats) -> Floats:
         if self.max_passes == 0 or self.sample.complete:

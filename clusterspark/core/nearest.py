@@ -17,7 +17,7 @@ from clusterspark.core.rows import Floats, Ints, Rows, kernel_input, squared_nor
 _SCORES_PER_CHUNK = 1 << 17  # fits the L2 cache
 _MIN_CHUNK = 128
 _FLOAT32_ROUNDING = 2.0**-24
-_FLOAT32_UNDERFLOW = 1e-30
+_FLOAT32_UNDERFLOW, _FLOAT32_OVERFLOW = 1e-30, 1e60
 _FLOAT64_CANCELLATION = 1e-14
 
 
@@ -159,6 +159,8 @@ def _prove(
     to_distance = unit_squared / (1 + 2 * rounding)
     for i in range(rows.shape[0]):
         base = first[i] * (1 - 8 * rounding) - _FLOAT32_UNDERFLOW
+        if first[i] > _FLOAT32_OVERFLOW:
+            base = -np.inf  # the scores say nothing
         label = labels[i]
         nearest = 0.0
         for column in range(width):

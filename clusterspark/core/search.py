@@ -17,7 +17,7 @@ _LABELLINGS_OF_ALL_ROWS = 2
 _LEAST_STEPS, _MOST_STEPS = 8, 2000
 _CORESET_PER_CENTRE, _LEAST_CORESET = 100, 10_000
 _SEEDING_PER_CENTRE, _LEAST_SEEDING = 20, 2_000
-_SAME_COST = 1e-4
+_SAME_COST, _FINDS_TO_TRUST = 1e-4, 3
 # Descending on a sample of m rows gains up to about this many times k/m on noise alone.
 _NOISE_PER_CENTRE = 10
 POLISH_TOL = 1e-6
@@ -34,16 +34,18 @@ class Search:
     effort: float = 1.0
 
     def solve(self, points: Points) -> Floats:
-        """Breathe from new seeds until one optimum has come up twice or the effort is spent."""
+        """Breathe from new seeds until the best optimum keeps coming up or the effort is spent."""
         coreset = self._coreset(points)
         breathing = Breathing(coreset, self.spherical, self.steps(coreset), self.rng)
         best = breathing.improve(self._seed(coreset))
-        while breathing.steps > 0:
+        finds = 1
+        while breathing.steps > 0 and finds < _FINDS_TO_TRUST:
             trial = breathing.improve(self._seed(coreset))
-            repeated = abs(trial.cost - best.cost) <= _SAME_COST * best.cost
+            if abs(trial.cost - best.cost) <= _SAME_COST * best.cost:
+                finds += 1
+            elif trial.cost < best.cost:
+                finds = 1
             best = min(best, trial, key=lambda solution: solution.cost)
-            if repeated:
-                break
         return self.polish(points, best.centres)
 
     def improve(self, points: Points, centres: Floats) -> Floats:

@@ -58,7 +58,8 @@ class Dataset:
 
         self.census = take_census(df, features, weight)
         self._partitions = self.census.partitions
-        self.use(Space.plain(self.census.width))
+        self.space = Space.plain(self.census.width)
+        self._checksum: int | None = None
         self.tally = Tally(self.census.rows)
         progress.step(f"{self.census.rows:,} rows of {self.census.width:,} features")
 
@@ -67,15 +68,11 @@ class Dataset:
         """How many rows a sample, or the result of one pass, may hold."""
         return self.budget.rows(self.census.row_bytes)
 
-    def use(self, space: Space) -> None:
-        self.space = space
-        self._checksum: int | None = None
-
     def scale(self, method: str, spherical: bool) -> None:
         """Work out the space from all valid rows: one pass, and two for "mad"."""
         width = self.census.width
         if method == "none":
-            self.use(Space.plain(width, spherical))
+            self.space = Space.plain(width, spherical)
             return
         moments = self.reduce(partial(total_moments, width=width), 32 * width, "column statistics")
         self._require_weight(moments.weight)
@@ -87,7 +84,7 @@ class Dataset:
             spread = self.reduce(summarise, 8 * width, "mean deviations") / moments.weight
         if self.tally.has_sparse_vectors:
             offset = np.zeros(width)
-        self.use(Space.scaled(moments, offset, spread, spherical))
+        self.space = Space.scaled(moments, offset, spread, spherical)
 
     def reduce(self, summarise: Summarise[Result], fixed_bytes: int, purpose: str) -> Result:
         """One pass over all rows. `fixed_bytes` is the size of a summary apart from its rows."""

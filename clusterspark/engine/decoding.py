@@ -30,6 +30,8 @@ class Block(NamedTuple):
     valid: Mask
     faults: Counter[str]
     has_sparse_vectors: bool
+    checksum: int
+    """Of the input's values, in any order."""
 
 
 def stays_sparse(width: int, values_per_row: float) -> bool:
@@ -78,15 +80,17 @@ class Decoder:
         else:
             rows = self._arrays(arrays[0], arrays[0].is_valid().to_numpy(zero_copy_only=False))
 
+        values = rows.ravel() if isinstance(rows, np.ndarray) else rows.data
+        checksum = int(values.view(np.uint64).sum())
         faults: Counter[str] = Counter()
-        valid = self._valid_rows(rows, faults)
+        valid = self._valid_rows(rows, values, faults)
         rows = self.space.enter(rows if valid.all() else take(rows, np.flatnonzero(valid)))
         if self.space.spherical and not (directed := squared_norms(rows) > 0).all():
             problem = "a row of zeros, whose cosine distance is undefined"
             self.reject(faults, ", ".join(self.names), int((~directed).sum()), problem)
             valid[valid] = directed
             rows = take(rows, np.flatnonzero(directed))
-        return Block(span, rows, valid, faults, has_sparse_vectors)
+        return Block(span, rows, valid, faults, has_sparse_vectors, checksum)
 
     def _arrays(self, lists: pa.Array, present: Mask) -> Floats:
         """Null values and absent rows become NaN."""
@@ -126,8 +130,7 @@ class Decoder:
                 f"length {self.space.width} is expected; all rows must have the same length."
             )
 
-    def _valid_rows(self, rows: Rows, faults: Counter[str]) -> Mask:
-        values = rows.ravel() if isinstance(rows, np.ndarray) else rows.data
+    def _valid_rows(self, rows: Rows, values: Floats, faults: Counter[str]) -> Mask:
         with np.errstate(over="ignore", invalid="ignore"):
             if values @ values < LARGEST_VALUE**2:  # one quick sweep clears nearly every block
                 return np.ones(rows.shape[0], bool)

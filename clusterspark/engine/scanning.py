@@ -46,9 +46,7 @@ class Scan(Generic[Result]):
             weights = arrays.pop() if self.weight_name else None
             for block in self.decoder.blocks(arrays):
                 points = self._weighted(block, weights)
-                rows = points.rows
-                values = rows if isinstance(rows, np.ndarray) else rows.data
-                tally.checksum = (tally.checksum + int(values.view(np.uint64).sum())) % 2**64
+                tally.checksum = (tally.checksum + block.checksum) % 2**64
                 tally.rows += len(block.valid)
                 tally.invalid += len(block.valid) - points.size
                 tally.invalid_by_column += block.faults

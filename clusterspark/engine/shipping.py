@@ -4,6 +4,8 @@ import pickle
 from collections.abc import Callable
 from typing import TypeVar
 
+from pyspark import cloudpickle
+
 import clusterspark
 
 Work = TypeVar("Work")
@@ -15,9 +17,9 @@ def shipped(work: Work) -> Callable[[], Work]:
     Spark sends nested functions by value, and this one names nothing from the package, so it runs
     where the package is missing.
     """
-    payload, version = pickle.dumps(work, protocol=5), clusterspark.__version__
+    payload, version = cloudpickle.dumps(work), clusterspark.__version__
 
-    def unpack() -> Work:
+    def unpack() -> "Work":  # quoted, or the pickle would refer to this module
         import importlib
         import sys
 

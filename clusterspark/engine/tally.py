@@ -12,7 +12,6 @@ class Tally:
     invalid: int = 0
     invalid_by_column: Counter[str] = field(default_factory=Counter)
     checksum: int = 0
-    """Of the valid rows' values, in any order."""
     has_sparse_vectors: bool = False
     last_partition: int = 0
 

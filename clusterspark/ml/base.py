@@ -144,7 +144,7 @@ class ClusterModel(ClusterParams, Model):
     def _audit(self, df: DataFrame) -> Tally:
         """Count the rows that `transform` cannot label, and fail as a fit would."""
         data = self._dataset(df, None, type(self).__name__)
-        data.use(self._space)
+        data.space = self._space
         data.reduce(count_rows, 0, "a count of invalid rows")
         return data.tally
 

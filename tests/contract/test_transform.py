@@ -1,0 +1,63 @@
+import re
+
+import numpy as np
+import pytest
+from chispa import assert_df_equality
+from pyspark.sql import functions
+
+from clusterspark import InputError
+from tests.support import labels_of
+
+
+def test_rows_and_columns_come_through_unchanged(model, df):
+    huge = functions.when(df.id % 2 == 0, df.id + 2**60)  # pandas would make floats of these
+    wide = df.select("*", huge.alias("huge"), functions.array(df.id).alias("nested"))
+    labelled = model.transform(wide)
+    assert labelled.columns == [*wide.columns, "prediction"]
+    assert_df_equality(labelled.drop("prediction"), wide, ignore_row_order=True)
+    assert_df_equality(labelled, model.transform(wide.repartition(5)), ignore_row_order=True)
+
+
+def test_clusters_are_numbered_from_the_largest(model, df):
+    sizes = np.bincount(labels_of(model, df)).tolist()
+    assert sizes == sorted(sizes, reverse=True)
+
+
+def test_an_empty_input_gives_an_empty_output(model, df):
+    assert model.transform(df.where("id < 0")).collect() == []
+
+
+def test_mismatched_input_is_named(model, df):
+    with pytest.raises(InputError, match="no column 'x1'"):
+        model.transform(df.drop("x1"))
+    with pytest.raises(InputError, match="'x1' has type string"):
+        model.transform(df.withColumn("x1", df.x1.cast("string")))
+    with pytest.raises(InputError, match="already has a column 'prediction'"):
+        model.transform(df.withColumn("Prediction", df.id))
+    with pytest.raises(InputError, match="needs 2 features"):
+        model.setFeaturesCols(["x0"]).transform(df)
+
+
+def test_a_filter_on_a_partition_column_reads_only_that_partition(
+    spark, model, df, tmp_path, capsys
+):
+    days = df.withColumn("day", df.id % 2).withColumn("unused", df.id)
+    days.write.partitionBy("day").parquet(str(tmp_path / "days"))
+    labelled = model.transform(spark.read.schema(days.schema).parquet(str(tmp_path / "days")))
+    for file in (tmp_path / "days/day=0").glob("*.parquet"):
+        file.write_text("unreadable")
+    one_day = labelled.where("day = 1").select("prediction")
+    assert len(one_day.collect()) == 600
+    one_day.explain("formatted")
+    assert re.search(r"ReadSchema: struct<x0:double,x1:double>", capsys.readouterr().out)
+
+
+def test_a_stream_is_labelled(spark, estimator, model, df, tmp_path):
+    df.write.parquet(str(tmp_path / "in"))
+    stream = spark.readStream.schema(df.schema).parquet(str(tmp_path / "in"))
+    writer = model.transform(stream).writeStream.option("checkpointLocation", str(tmp_path / "cp"))
+    writer.trigger(availableNow=True).start(str(tmp_path / "out")).awaitTermination()
+    written = spark.read.parquet(str(tmp_path / "out"))
+    assert_df_equality(written, model.transform(df), ignore_row_order=True)
+    with pytest.raises(InputError, match="needs a batch DataFrame"):
+        estimator().fit(stream)

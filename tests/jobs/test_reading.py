@@ -1,0 +1,66 @@
+import pytest
+from chispa import assert_df_equality
+
+from clusterspark import InputError
+from clusterspark.pipeline.reading import find_input, read_input
+
+CLEAN = "name,a,b\nx,1.5,2\ny,NA,4\nz,5.5,6\n"
+FIT = "kmeans --input @in.csv --output @out --all-columns"
+
+
+def read(spark, path, **options):
+    return read_input(spark, find_input(spark, str(path)), None, options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\n\n"),
+        CLEAN.replace("NA", ""),
+        "\ufeff" + CLEAN,
+    ],
+)
+def test_csv_as_people_save_it(spark, tmp_path, text):
+    (tmp_path / "My [1].CSV").write_bytes(text.encode())
+    rows = [("x", 1.5, 2), ("y", None, 4), ("z", 5.5, 6)]
+    expected = spark.createDataFrame(rows, "name string, a double, b int")
+    assert_df_equality(read(spark, tmp_path / "My [1].CSV"), expected)
+
+
+def test_a_first_line_of_numbers(spark, tmp_path):
+    (tmp_path / "values.csv").write_text("1.5,2\n3.5,4\n")
+    assert read(spark, tmp_path / "values.csv").count() == 2
+    (tmp_path / "years.csv").write_text("2025,2026\n3.5,4\n")
+    with pytest.raises(InputError, match="could be names or values"):
+        read(spark, tmp_path / "years.csv")
+    assert read(spark, tmp_path / "years.csv", header="true").columns == ["2025", "2026"]
+
+
+@pytest.mark.parametrize("kind", ["parquet", "orc", "json"])
+def test_partitioned_folders_and_patterns(spark, tmp_path, kind):
+    df = spark.range(6).selectExpr("id", "cast(id % 2 as int) as day")
+    df.write.partitionBy("day").format(kind).save(str(tmp_path / "t"))
+    assert_df_equality(read(spark, tmp_path / "t"), df, ignore_row_order=True, ignore_nullable=True)
+    assert read(spark, tmp_path / "t/day=[1-9]").count() == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            CLEAN.replace("NA", "?"),
+            "'a' holds numbers but was read as text, because of values like '?'",
+        ),
+        (CLEAN.replace(",", ";").replace(".", ","), "because of values like '1,5'"),
+        (CLEAN.replace("NA", "3") + "w,1,2,3\n", "too many or too few fields: w,1,2,3"),
+        ("", "is empty"),
+    ],
+)
+def test_a_doubtful_csv_is_refused(cli, tmp_path, text, message):
+    (tmp_path / "in.csv").write_text(text)
+    assert message in cli(FIT, status=2)

@@ -1,0 +1,37 @@
+"""Generated data and independent answers."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from sklearn.metrics import adjusted_rand_score
+
+XY = ["x0", "x1"]
+
+
+def blobs(count, k, width=2, seed=0, gap=30.0):
+    """Unit Gaussians around distinct points of a grid, and the blob of each row."""
+    rng = np.random.default_rng(seed)
+    side = int(np.ceil(k ** (1 / min(width, 8)))) + 1
+    cells = rng.choice(side ** min(width, 8), k, replace=False)
+    centres = np.zeros((k, width))
+    centres[:, :8] = gap * np.transpose(np.unravel_index(cells, [side] * min(width, 8)))
+    truth = rng.integers(k, size=count)
+    return centres[truth] + rng.normal(size=(count, width)), truth
+
+
+def brute_force(rows, centres):
+    """Each row's nearest centre and squared distance."""
+    distances = cdist(rows, np.asarray(centres), "sqeuclidean")
+    return distances.argmin(axis=1), distances.min(axis=1)
+
+
+def planted_cost(rows, truth):
+    return sum(((rows[truth == t] - rows[truth == t].mean(0)) ** 2).sum() for t in np.unique(truth))
+
+
+def same_partition(labels, truth):
+    return adjusted_rand_score(labels, truth) == 1
+
+
+def labels_of(model, df):
+    """The predictions in the order of `id`."""
+    return [row[1] for row in sorted(model.transform(df).select("id", "prediction").collect())]
