@@ -19,6 +19,7 @@ _STEPS_IN, _STEPS_OUT = 8, 30
 # Breaths that gain this much are still finding clusters, and go on whatever the effort so far.
 _LARGE_GAIN = 0.1
 _SPLIT_STEP = 0.01
+_CLEAR_CUT = 5
 
 
 class Solution(NamedTuple):
@@ -30,6 +31,12 @@ class Solution(NamedTuple):
     def of(points: Points, centres: Floats) -> "Solution":
         found = assign(points.rows, centres)
         return Solution(centres, found, float(points.weights @ found.first))
+
+    def is_clear_cut(self, points: Points) -> bool:
+        """Whether losing any centre would cost far more than splitting any cluster could save."""
+        utilities = self.found.utilities(points.weights, len(self.centres))
+        costs = np.bincount(self.found.labels, points.weights * self.found.first)
+        return len(self.centres) == 1 or bool(utilities.min() >= _CLEAR_CUT * costs.max())
 
 
 class Breathing:
@@ -44,9 +51,9 @@ class Breathing:
     def improve(self, centres: Floats) -> Solution:
         best = self._descend(centres, _STEPS_OUT)
         k = len(centres)
-        depth = min(k, max(4, k // 10)) if k > 1 else 0
+        depth = min(k, max(4, k // 10))
         split, failed = False, False
-        while depth and best.cost > 0:
+        while depth and not best.is_clear_cut(self._points):
             grown = self._breathe_in(best, depth, split)
             trial = self._descend(self._breathe_out(grown, k), _STEPS_OUT)
             gain = 1 - trial.cost / best.cost

@@ -67,7 +67,8 @@ class Clusters(NamedTuple):
 
     def total_variances(self) -> Floats:
         shares = self.weights / self.weights.sum()
-        return np.asarray(shares @ (self.variances + (self.means - shares @ self.means) ** 2))
+        means = self.means - self.means[0]  # so that a constant column gives exactly 0
+        return shares @ (self.variances + (means - shares @ means) ** 2)
 
 
 @dataclass

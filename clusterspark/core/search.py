@@ -17,6 +17,7 @@ _LABELLINGS_OF_ALL_ROWS = 2
 _LEAST_STEPS, _MOST_STEPS = 8, 2000
 _CORESET_PER_CENTRE, _LEAST_CORESET = 100, 10_000
 _SEEDING_PER_CENTRE, _LEAST_SEEDING = 20, 2_000
+_STEPS_PER_POLISH = 5
 _SAME_COST, _FINDS_TO_TRUST = 1e-4, 3
 # Descending on a sample of m rows gains up to about this many times k/m on noise alone.
 _NOISE_PER_CENTRE = 10
@@ -34,19 +35,29 @@ class Search:
     effort: float = 1.0
 
     def solve(self, points: Points) -> Floats:
-        """Breathe from new seeds until the best optimum keeps coming up or the effort is spent."""
-        coreset = self._coreset(points)
-        breathing = Breathing(coreset, self.spherical, self.steps(coreset), self.rng)
-        best = breathing.improve(self._seed(coreset))
-        finds = 1
-        while breathing.steps > 0 and finds < _FINDS_TO_TRUST:
-            trial = breathing.improve(self._seed(coreset))
-            if abs(trial.cost - best.cost) <= _SAME_COST * best.cost:
+        """Breathe from new seeds until the best optimum keeps coming up or the effort is spent.
+
+        Each try has a coreset of its own and is judged on all the points, since two optima can
+        differ by less than a coreset's noise.
+        """
+        best: Solution | None = None
+        left, finds = 1.0, 0
+        while best is None or (left > 0 and finds < _FINDS_TO_TRUST):
+            coreset = self._coreset(points, best.centres if best else None)
+            steps = self.steps(coreset)
+            breathing = Breathing(coreset, self.spherical, int(left * steps), self.rng)
+            centres = breathing.improve(self._seed(coreset)).centres
+            trial = Solution.of(points, self.polish(points, centres))
+            left = (breathing.steps - _STEPS_PER_POLISH * points.size / coreset.size) / steps
+            if best is not None and abs(trial.cost - best.cost) <= _SAME_COST * best.cost:
                 finds += 1
-            elif trial.cost < best.cost:
+            elif best is None or trial.cost < best.cost:
                 finds = 1
-            best = min(best, trial, key=lambda solution: solution.cost)
-        return self.polish(points, best.centres)
+            if best is None or trial.cost < best.cost:
+                best = trial
+                if best.is_clear_cut(points):
+                    break
+        return best.centres
 
     def improve(self, points: Points, centres: Floats) -> Floats:
         """Breathe from these centres, after adding any that are missing."""

@@ -15,7 +15,11 @@ DENSE_VECTOR, SPARSE_VECTOR, NO_VECTOR = 1, 0, -1  # the first two are VectorUDT
 
 def column(name: str) -> Column:
     """The column of exactly this name, whatever dots or backticks it holds."""
-    return functions.col("`" + name.replace("`", "``") + "`")
+    return functions.col(_quoted(name))
+
+
+def _quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
 
 
 def find_fields(schema: types.StructType, names: Sequence[str]) -> list[types.StructField]:
@@ -107,9 +111,15 @@ class Features:
 
     def select(self, as_array: bool = False) -> list[Column]:
         """What `Decoder` reads. `as_array` sends plain columns as one array for each row."""
+        if self.form == "plain" and as_array:
+            # By name where possible: making a Column takes a millisecond.
+            double = types.DoubleType()
+            numbers = (
+                _quoted(f.name) if f.dataType == double else as_double(f) for f in self.fields
+            )
+            return [functions.array(*numbers)]
         if self.form == "plain":
-            numbers = [as_double(field) for field in self.fields]
-            return [functions.array(*numbers)] if as_array else numbers
+            return [as_double(field) for field in self.fields]
         (field,) = self.fields
         if isinstance(field.dataType, types.ArrayType):
             travels_as_is = field.dataType.elementType in (types.FloatType(), types.DoubleType())

@@ -41,7 +41,7 @@ def reduce_partitions(
             .groupBy("group")
             .applyInPandas(_merge_function(), _RESULTS)
         )
-    merged = _merge(results.collect())
+    merged = _merge(_collect(results))
     if isinstance(merged, ImportError):
         raise DeploymentError(str(merged))
     if isinstance(merged, InputError):
@@ -49,13 +49,21 @@ def reduce_partitions(
     return merged
 
 
+def _collect(results: DataFrame) -> Iterator[tuple[int, Any]]:
+    if hasattr(type(results), "toArrow"):  # from Spark 4; collect() is slow on large values
+        for batch in results.toArrow().to_batches():
+            for position, result in zip(*batch.columns, strict=True):
+                yield position.as_py(), result.as_buffer()
+    else:
+        yield from results.collect()
+
+
 def _merge(results: Iterable[Any]) -> Any:
     """The sum of (position, pickled result) pairs, or the first error among them."""
     waiting = sorted(results, key=lambda pair: pair[0], reverse=True)
-    del results  # so that each pickle is freed once it is loaded
     merged = None
     while waiting:
-        result = pickle.loads(waiting.pop()[1])
+        result = pickle.loads(waiting.pop()[1])  # each pickle is freed once it is loaded
         if isinstance(result, Exception):
             return result
         merged = result if merged is None else merged + result

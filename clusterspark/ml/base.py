@@ -172,7 +172,7 @@ class ClusterModel(ClusterParams, Model):
 def warn_of_dominant_column(data: Dataset, variances: Floats) -> None:
     """`variances` are those of all rows, in the dataset's space."""
     place, total = int(variances.argmax()), variances.sum()
-    if len(variances) > 1 and variances[place] > _DOMINANT_SHARE * total:
+    if np.count_nonzero(variances) > 1 and variances[place] > _DOMINANT_SHARE * total:
         names = data.features.names
         name = names[place] if data.features.form == "plain" else f"{names[0]}[{place}]"
         data.progress.warn(

@@ -39,6 +39,7 @@ def test_mostly_empty_partitions(spark, estimator, conf):
 def test_a_constant_column(estimator, table, rows, truth, scaling):
     df = table(np.column_stack([rows, np.full(len(rows), 0.1)]))
     model = estimator(featuresCols=["x0", "x1", "x2"], scaling=scaling).fit(df)
+    assert estimator(featuresCols=["x0", "x2"], scaling=scaling).fit(df).summary.warnings == []
     assert same_partition(labels_of(model, df), truth)
 
 
