@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import Column, functions, types
+from pyspark.sql import DataFrame, functions, types
 from pyspark.sql.pandas.functions import pandas_udf
 
 from clusterspark.core.rows import Ints, Rows
@@ -19,6 +19,9 @@ from clusterspark.engine.decoding import Decoder
 from clusterspark.engine.shipping import shipped
 
 _COLUMNS_WORTH_PACKING = 32
+# Right above a columnar scan, Spark 4.3 fails to carry a Vector column past any Arrow UDF, and is
+# slower too. This filter keeps every row, is not optimised away, and so stands between the two.
+_ROW_BY_ROW = "exists(array(true), kept -> kept)"
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,9 @@ class _Labeller:
         return self(arrays).to_pandas(types_mapper={pa.int32(): pd.Int32Dtype()}.get)
 
 
-def label_column(features: Features, decoder: Decoder, label: Callable[[Rows], Ints]) -> Column:
+def with_labels(
+    df: DataFrame, name: str, features: Features, decoder: Decoder, label: Callable[[Rows], Ints]
+) -> DataFrame:
     """`label` is given valid rows in the decoder's space. Invalid rows get null."""
     unpack = shipped(_Labeller(decoder, label))
 
@@ -59,6 +64,7 @@ def label_column(features: Features, decoder: Decoder, label: Callable[[Rows], I
 
     if arrow_udf := getattr(functions, "arrow_udf", None):  # from Spark 4.1
         packed = len(features.fields) >= _COLUMNS_WORTH_PACKING
-        return arrow_udf(on_arrow, types.IntegerType())(*features.select(as_array=packed))
+        labels = arrow_udf(on_arrow, types.IntegerType())(*features.select(as_array=packed))
+        return df.where(_ROW_BY_ROW).withColumn(name, labels)
     udf = pandas_udf(on_pandas, types.IntegerType())  # type: ignore[call-overload]
-    return udf(*features.select())
+    return df.withColumn(name, udf(*features.select()))

@@ -15,7 +15,7 @@ from clusterspark.engine.budget import Budget
 from clusterspark.engine.columns import require_absent
 from clusterspark.engine.dataset import Dataset, count_rows
 from clusterspark.engine.decoding import LARGEST_VALUE, Decoder
-from clusterspark.engine.labelling import label_column
+from clusterspark.engine.labelling import with_labels
 from clusterspark.engine.progress import Progress
 from clusterspark.engine.tally import Tally
 from clusterspark.errors import InputError
@@ -138,8 +138,7 @@ class ClusterModel(ClusterParams, Model):
             )
         strict, budget = self.getHandleInvalid() == "error", Budget.of(dataset.sparkSession)
         decoder = Decoder(features.names, features.form, self._space, strict, budget)
-        labels = label_column(features, decoder, self._labeller())
-        return dataset.withColumn(self.getPredictionCol(), labels)
+        return with_labels(dataset, self.getPredictionCol(), features, decoder, self._labeller())
 
     def _audit(self, df: DataFrame) -> Tally:
         """Count the rows that `transform` cannot label, and fail as a fit would."""

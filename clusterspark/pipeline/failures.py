@@ -11,7 +11,10 @@ _FROM_TASKS = re.compile(r"(?:errors\.InputError: |ImportError: (?=The executors
 _UNREADABLE = [
     (r"(\S+ is not a Parquet file)", "{}; name its format with --format."),
     (r"(Malformed ORC file \S+)", "{}; name its format with --format."),
-    (r"Malformed CSV record: (.{0,200})", "A line has too many or too few fields: {}"),
+    (
+        r"Malformed CSV record: (.{0,200}?)(?: SQLSTATE|\n|$)",
+        "A line has too many or too few fields: {}",
+    ),
     (r"(CSV header does not conform to the schema\.\n.*\n.*)", "{}"),
     (r"(Number of column in CSV header is not equal.*\n.*)", "{}"),
     (r"MALFORMED_RECORD_IN_PARSING[^\]]*\] (.{0,200})", "{}"),

@@ -3,6 +3,7 @@
 import csv
 from contextlib import suppress
 from pathlib import PurePosixPath
+from statistics import median
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -40,6 +41,8 @@ def read_input(
     defaults = {"mode": "FAILFAST"} if kind.lower() in ("csv", "json") else {}
     if kind.lower() == "csv":
         defaults |= _csv_options(spark, first, {key.lower(): options[key] for key in options})
+        if sources != [first]:
+            defaults["enforceSchema"] = "false"  # else files with other column orders are mixed up
     reader = spark.read.format(kind).options(**defaults).options(**options)
     return reader.load([literal_path(str(source)) for source in sources])
 
@@ -53,7 +56,7 @@ def _csv_options(spark: SparkSession, file: Location, given: dict[str, str]) -> 
     if not {"sep", "delimiter"} & set(given):
         with suppress(csv.Error):  # one column has no separator to find
             separator = csv.Sniffer().sniff("\n".join(lines), ",;\t| ").delimiter
-    header = given.get("header") or _has_header(file, lines[0], separator)
+    header = given.get("header") or _has_header(file, lines, separator)
     logger.info("Reading CSV with sep=%r and header=%s", separator, header)
     return {
         "sep": separator,
@@ -61,18 +64,24 @@ def _csv_options(spark: SparkSession, file: Location, given: dict[str, str]) -> 
         "inferSchema": "true",
         "nullValue": "NA",
         "escape": '"',
-        "enforceSchema": "false",  # else files whose columns differ in order are mixed up
         "ignoreLeadingWhiteSpace": "true",
         "ignoreTrailingWhiteSpace": "true",
     }
 
 
-def _has_header(file: Location, first_line: str, separator: str) -> str:
-    cells = (cell.strip('\ufeff" ') for cell in first_line.split(separator))
-    numbers = [cell for cell in cells if is_number_text(cell)]
+def _has_header(file: Location, lines: list[str], separator: str) -> str:
+    filled = [
+        [cell for raw in line.split(separator) if (cell := raw.strip('\ufeff" '))] for line in lines
+    ]
+    if len(filled[0]) == 1 and median(map(len, filled)) > 2:
+        raise InputError(
+            f"The first line of {file}, {lines[0]!r:.60}, looks like a title. Remove what "
+            "stands above the column names."
+        )
+    numbers = [cell for cell in filled[0] if is_number_text(cell)]
     if numbers and all(cell.isdigit() for cell in numbers):  # years, say, or pandas' 0,1,2
         raise InputError(
-            f"The first line of {file}, {first_line!r:.60}, could be names or values. "
+            f"The first line of {file}, {lines[0]!r:.60}, could be names or values. "
             "Say which with --option header=true or --option header=false."
         )
     return "false" if numbers else "true"

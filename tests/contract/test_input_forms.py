@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.linalg import Vectors, VectorUDT
 from pyspark.sql import functions, types
 
@@ -42,6 +43,20 @@ def test_vectors_give_the_labels_of_plain_columns(spark, estimator, table, rows,
     plain = table(rows)
     expected = labels_of(estimator(scaling="zscore").fit(plain), plain)
     assert labels_of(estimator(featuresCol="f", scaling="zscore").fit(df), df) == [*expected, None]
+
+
+@pytest.mark.parametrize("source", ["parquet", "orc", "cache"])
+def test_vectors_straight_from_a_columnar_source(spark, estimator, df, truth, tmp_path, source):
+    stored = VectorAssembler(inputCols=XY, outputCol="f").transform(df)
+    if source == "cache":
+        stored.cache()
+    else:
+        stored.write.format(source).save(str(tmp_path / "t"))
+        stored = spark.read.format(source).schema(stored.schema).load(str(tmp_path / "t"))
+    for params in ({"featuresCol": "f"}, {"featuresCols": XY}):
+        labelled = sorted(estimator(**params).fit(stored).transform(stored).collect())
+        assert same_partition([row["prediction"] for row in labelled], truth)
+    stored.unpersist()
 
 
 def test_wide_sparse_vectors_stay_within_the_budget(spark, estimator, conf, truth):

@@ -32,6 +32,18 @@ def test_csv_as_people_save_it(spark, tmp_path, text):
     assert_df_equality(read(spark, tmp_path / "My [1].CSV"), expected)
 
 
+def test_an_unnamed_index_column(spark, tmp_path):
+    (tmp_path / "in.csv").write_text(",a\n0,1.5\n1,2.5\n")
+    assert read(spark, tmp_path / "in.csv").collect() == [(0, 1.5), (1, 2.5)]
+
+
+def test_csv_files_with_columns_in_another_order_are_refused(cli, tmp_path):
+    (tmp_path / "in.csv").mkdir()
+    (tmp_path / "in.csv/1.csv").write_text("a,b\n1.5,2.5\n")
+    (tmp_path / "in.csv/2.csv").write_text("b,a\n1.5,2.5\n")
+    assert "header does not conform" in cli(FIT, status=2)
+
+
 def test_a_first_line_of_numbers(spark, tmp_path):
     (tmp_path / "values.csv").write_text("1.5,2\n3.5,4\n")
     assert read(spark, tmp_path / "values.csv").count() == 2
@@ -59,6 +71,7 @@ def test_partitioned_folders_and_patterns(spark, tmp_path, kind):
         (CLEAN.replace(",", ";").replace(".", ","), "because of values like '1,5'"),
         (CLEAN.replace("NA", "3") + "w,1,2,3\n", "too many or too few fields: w,1,2,3"),
         ("", "is empty"),
+        ("Monthly report,,\n" + CLEAN, "looks like a title"),
     ],
 )
 def test_a_doubtful_csv_is_refused(cli, tmp_path, text, message):
