@@ -11,6 +11,7 @@ _SAME_POINT = (4 * np.finfo(np.float64).eps) ** 2
 _GROWTH = 0.15
 _CANDIDATES_PER_CENTRE = 5
 _DISTANCES_PER_ROUND = 1 << 21
+_VALUES_PER_CHUNK = 1 << 14
 
 
 def seed(points: Points, k: int, rng: np.random.Generator) -> Floats:
@@ -43,9 +44,11 @@ def _most_useful(points: Points, distances: Floats, candidates: Floats, count: i
     saved = savings(points, distances, candidates)
     gains = saved @ points.weights
     chosen: list[int] = []
-    for _ in range(count):
+    while True:
         best = int(gains.argmax())
         chosen.append(best)
+        if len(chosen) == count:
+            break
         served = np.flatnonzero(saved[best])
         taken = np.minimum(saved[:, served], saved[best, served])
         saved[:, served] -= taken
@@ -62,11 +65,14 @@ def savings(points: Points, distances: Floats, candidates: Floats) -> Floats:
 
     Good enough to rank candidates; labels and costs come from `assign`.
     """
-    rows = points.rows
-    if isinstance(rows, np.ndarray):
-        origin = np.median(candidates, axis=0)
-        rows, candidates = rows - origin, candidates - origin
-    saved = np.ascontiguousarray((2 * candidates) @ rows.T)
-    saved += distances - squared_norms(rows)
+    is_dense = isinstance(points.rows, np.ndarray)
+    origin = np.median(candidates, axis=0) if is_dense else 0
+    candidates = candidates - origin
+    doubled, saved = 2 * candidates, np.empty((len(candidates), points.size))
+    step = max(1, _VALUES_PER_CHUNK // candidates.shape[1]) if is_dense else points.size
+    for start in range(0, points.size, step):
+        chunk = slice(start, start + step)
+        rows = points.rows[chunk] - origin if is_dense else points.rows
+        saved[:, chunk] = doubled @ rows.T + (distances[chunk] - squared_norms(rows))
     saved -= squared_norms(candidates)[:, None]
     return np.maximum(saved, 0, out=saved)

@@ -131,10 +131,9 @@ class Dataset:
     def _draw(self, exact_rate: float, rate: float, rng: np.random.Generator) -> Gathered:
         # Never the user's seed itself: their own rand(seed) would draw the very same numbers.
         seed = int(rng.integers(2**62))
-        if self._weight is None:
-            drawn = self._df.sample(fraction=min(rate, 1.0), seed=seed)
-        else:
-            drawn = self._df.where(functions.rand(seed) < self._weight * rate)
+        # Unlike sample(), a filter moves below projections, so that they too skip the other rows.
+        chance = rate if self._weight is None else self._weight * rate
+        drawn = self._df.where(functions.rand(seed) < chance)
         packing = rate > 2 * exact_rate
         scanned = self._scan(drawn, GatherPacked(rate, exact_rate, seed) if packing else gather, 0)
         return scanned.summary if scanned else Gathered()

@@ -17,7 +17,8 @@ def shipped(work: Work) -> Callable[[], Work]:
     Spark sends nested functions by value, and this one names nothing from the package, so it runs
     where the package is missing.
     """
-    payload, version = cloudpickle.dumps(work), clusterspark.__version__
+    payload = cloudpickle.dumps(work)  # type: ignore[no-untyped-call]
+    version = clusterspark.__version__
 
     def unpack() -> "Work":  # quoted, or the pickle would refer to this module
         import importlib

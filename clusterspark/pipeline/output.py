@@ -36,7 +36,8 @@ class OutputFolder:
         for staging in self._work.children():
             if (staging / SUCCESS).exists():
                 self._swap(staging)
-        present = sorted(child.name for child in root.children() if child.name != _WORK)
+        names = sorted(child.name for child in root.children())
+        present = [name for name in names if name != _WORK and not name.startswith(".")]
         if present and not self._is_earlier_run():
             raise InputError(
                 f"The output {root} holds files that are not a clusterspark run "

@@ -1,4 +1,5 @@
 import logging
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -39,6 +40,19 @@ def test_a_budget_far_below_the_data_over_many_partitions(estimator, table, conf
     with conf(BUDGET, "32k"):  # 0.5% of the data; the partitions' results merge in a tree
         model = estimator(k=5, featuresCols=df.columns[1:], scaling="none").fit(df)
     assert same_partition(labels_of(model, df), truth)
+
+
+def test_the_driver_stays_within_the_budget_at_any_row_count(estimator, table, conf):
+    for count in (60_000, 600_000):
+        df = table(np.random.default_rng(0).random((count, 8)), files=4)
+        instance = estimator(k=5, featuresCols=df.columns[1:])
+        with conf(BUDGET, "4m"):
+            instance.fit(df.limit(30_000))  # so that imports and compilation are not counted
+            tracemalloc.start()
+            instance.fit(df)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+        assert peak < 4 * 2**20
 
 
 @pytest.mark.parametrize("value", ["lots", "1k", "-5m"])

@@ -76,6 +76,7 @@ def test_a_rename_that_was_cut_short_is_completed(spark, tmp_path):
 
 
 def test_a_rerun_replaces_all_of_its_own_entries_and_no_others(spark, tmp_path):
+    (tmp_path / ".gitkeep").touch()
     publish(spark, tmp_path, "old")
     (tmp_path / "notes.txt").write_text("mine")
     publish(spark, tmp_path, "new", files=["metrics.json"])
