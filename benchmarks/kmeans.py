@@ -54,7 +54,7 @@ def mllib(solver: str, folder: Path, k: int, repeats: int) -> dict[str, Any]:
     from pyspark.ml.feature import VectorAssembler
 
     spark = session()
-    if "JNIBLAS" not in str(spark._jvm.org.apache.spark.ml.linalg.BLAS.nativeBLAS()):
+    if "JNIBLAS" not in str(spark._jvm.dev.ludovic.netlib.blas.BLAS.getInstance()):
         raise SystemExit("MLlib has no native BLAS, so the race is unfair: install OpenBLAS.")
     plain = spark.read.parquet(str(folder))
     df = VectorAssembler(inputCols=plain.columns, outputCol="features").transform(plain)
