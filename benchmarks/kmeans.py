@@ -32,21 +32,19 @@ def ours(folder: Path, k: int, repeats: int) -> dict[str, Any]:
     def transform(model: Any) -> None:
         model.transform(df).write.format("noop").mode("overwrite").save()
 
-    # Scans alternate with the rest, so that a slow spell of the machine hits both.
-    fits, scans, transforms, centres = [], [], [], []
-    for seed in range(-_WARM_UPS, repeats):
-        seconds, model = timed(fit, seed)
-        fits.append(seconds)
-        centres.append(model.clusterCenters())
-        scans.append(timed(scan, df)[0])
-        transforms.append(timed(transform, model)[0])
+    runs = [timed(fit, seed) for seed in range(-_WARM_UPS, repeats)]
+    transforms = [timed(transform, model)[0] for _, model in runs]
     return {
-        "seconds": fits[_WARM_UPS:],
-        "centres": centres[_WARM_UPS:],
-        "first": fits[0],
-        "scan": np.median(scans[_WARM_UPS:]),
+        "seconds": [seconds for seconds, _ in runs[_WARM_UPS:]],
+        "centres": [model.clusterCenters() for _, model in runs[_WARM_UPS:]],
+        "first": runs[0][0],
         "transform": np.median(transforms[_WARM_UPS:]),
     }
+
+
+def one_scan(folder: Path, _: int, repeats: int) -> dict[str, Any]:
+    df = session().read.parquet(str(folder))
+    return {"seconds": [timed(scan, df)[0] for _ in range(_WARM_UPS + repeats)][_WARM_UPS:]}
 
 
 def mllib(solver: str, folder: Path, k: int, repeats: int) -> dict[str, Any]:
@@ -75,16 +73,17 @@ def scikit_learn(folder: Path, k: int, repeats: int) -> dict[str, Any]:
     return {"seconds": seconds, "centres": centres}
 
 
-CONTENDERS = {
-    "clusterspark": ours,
+PEERS = {
     "mllib-row": partial(mllib, "row"),
     "mllib-block": partial(mllib, "block"),
     "scikit-learn": scikit_learn,
 }
 
+_CONTENDERS = {"one scan": one_scan, "clusterspark": ours} | PEERS
+
 
 def _measure(name: str, *arguments: Any) -> dict[str, Any]:
-    return CONTENDERS[name](*arguments) | {"memory": peak_megabytes()}
+    return _CONTENDERS[name](*arguments) | {"memory": peak_megabytes()}
 
 
 def cost(folder: Path, centres: Any) -> float:
@@ -111,9 +110,10 @@ def planted_optimum(folder: Path, planted: np.ndarray) -> float:
 
 def compare(name: str, folder: Path, peers: list[str], repeats: int) -> None:
     shape, results = SHAPES[name], {}
-    for contender in ["clusterspark", *peers]:
+    for contender in ["one scan", "clusterspark", *peers]:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             results[contender] = pool.submit(_measure, contender, folder, shape.k, repeats).result()
+    unit = np.median(results.pop("one scan")["seconds"])
     costs = {c: [cost(folder, centres) for centres in r["centres"]] for c, r in results.items()}
     own = results["clusterspark"]
     base, reference = "our median", np.median(costs["clusterspark"])
@@ -121,9 +121,9 @@ def compare(name: str, folder: Path, peers: list[str], repeats: int) -> None:
         base, reference = "the planted optimum", planted_optimum(folder, shape.planted)
 
     def line(label: str, seconds: float) -> dict[str, str]:
-        return {"": label, "seconds": f"{seconds:.2f}", "scans": f"{seconds / own['scan']:.2f}"}
+        return {"": label, "seconds": f"{seconds:.2f}", "scans": f"{seconds / unit:.2f}"}
 
-    lines = [line("one scan", own["scan"]), line("clusterspark transform", own["transform"])]
+    lines = [line("one scan", unit), line("clusterspark transform", own["transform"])]
     lines.append(line("clusterspark, first fit", own["first"]))
     for contender, result in results.items():
         seconds, excess = np.median(result["seconds"]), np.array(costs[contender]) / reference - 1
@@ -140,9 +140,7 @@ def compare(name: str, folder: Path, peers: list[str], repeats: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=["blobs"])
-    parser.add_argument(
-        "--peers", nargs="*", choices=list(CONTENDERS)[1:], default=list(CONTENDERS)[1:]
-    )
+    parser.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--data", type=Path, help="the folder of public data sets")
     parser.add_argument("--scratch", type=Path, default=Path("out/benchmarks"))

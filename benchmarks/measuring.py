@@ -48,5 +48,6 @@ def peak_megabytes() -> dict[str, int]:
     for process in [driver, *driver.children(recursive=True)]:
         peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
         role = "driver" if process == driver else "JVM" if process.name() == "java" else "worker"
-        peaks[role] = max(peaks.get(role, 0), int(peak[1]) // 1024 if peak else 0)
+        if peak:  # a process that has ended has none
+            peaks[role] = max(peaks.get(role, 0), int(peak[1]) // 1024)
     return peaks

@@ -18,7 +18,7 @@ from clusterspark.core.sums import ClusterSums
 from clusterspark.core.survey import Survey, SurveyPlan
 
 _SAMPLE_PER_CENTRE, _LEAST_SAMPLE = 1000, 100_000
-_BORDER_PER_SAMPLE_ROW = 4
+_BORDER_PER_SAMPLE_ROW = 2
 _COSTLY_PER_CENTRE, _LEAST_COSTLY = 40, 4000
 # Centres from a sample are expected to move by up to this many of their standard errors.
 _STANDARD_ERRORS = 10

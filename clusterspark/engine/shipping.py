@@ -1,7 +1,11 @@
 """Sending work to executors, which may lack this package or have another version of it."""
 
+import gc
+import importlib
 import pickle
+import sys
 from collections.abc import Callable
+from functools import cache
 from typing import TypeVar
 
 from pyspark import cloudpickle
@@ -17,17 +21,16 @@ def shipped(work: Work) -> Callable[[], Work]:
     Spark sends nested functions by value, and this one names nothing from the package, so it runs
     where the package is missing.
     """
-    payload = cloudpickle.dumps(work)  # type: ignore[no-untyped-call]
+    payload = cloudpickle.dumps((work, _freeze_imports))  # type: ignore[no-untyped-call]
     version = clusterspark.__version__
 
     def unpack() -> "Work":  # quoted, or the pickle would refer to this module
-        import importlib
-        import sys
-
         try:
             installed = importlib.import_module("clusterspark").__version__
             if installed == version:
-                return pickle.loads(payload)
+                loaded, freeze_imports = pickle.loads(payload)
+                freeze_imports()
+                return loaded
             problem = f"has clusterspark {installed}"
         except (ImportError, AttributeError) as error:
             problem = f"cannot load clusterspark ({error})"
@@ -37,3 +40,16 @@ def shipped(work: Work) -> Callable[[], Work]:
         )
 
     return unpack
+
+
+def _freeze_imports() -> None:
+    """Spark's worker collects garbage after every task, and Numba's objects make that take 30 ms.
+
+    Frozen objects are passed over. Only a task that follows new imports freezes, so none pile up.
+    """
+    _freeze_once(len(sys.modules))
+
+
+@cache
+def _freeze_once(modules: int) -> None:
+    gc.freeze()
