@@ -36,7 +36,8 @@ async def fetch(folder: Path, version: str) -> None:
 
 def main(folder: Path, versions: list[str]) -> str:
     fetched = str(folder / "lib/jvm/bin/java")
-    for java in (f"{os.environ.get('JAVA_HOME', '')}/bin/java", "java", fetched):
+    chosen = [f"{os.environ['JAVA_HOME']}/bin/java"] if "JAVA_HOME" in os.environ else []
+    for java in (*chosen, "java", fetched):
         if home := usable_home(java, versions):
             return home
     print(f"Fetching Java {versions[0]} into {folder.name} ...", file=sys.stderr)
