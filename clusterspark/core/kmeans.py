@@ -12,7 +12,7 @@ from clusterspark.core.nearest import assign
 from clusterspark.core.rescue import Evidence
 from clusterspark.core.rows import Floats, Ints, Points
 from clusterspark.core.sampling import Sample
-from clusterspark.core.search import POLISH_TOL, Search
+from clusterspark.core.search import POLISH_TOL, Search, beats_noise
 from clusterspark.core.sharpening import sharpen
 from clusterspark.core.sums import ClusterSums
 from clusterspark.core.survey import Survey, SurveyPlan
@@ -112,8 +112,8 @@ class KMeansRun:
     def _warm_centres(self, points: Points, initial: Floats) -> Floats:
         if self.max_passes == 0 or self.sample.complete:
             return initial
-        polished = self.search.polish_beyond_noise(points, initial)
-        return initial if polished is None else polished
+        polished = Solution.of(points, self.search.polish(points, initial))
+        return polished.centres if beats_noise(points, initial, polished) else initial
 
     def _finish_in_memory(self, points: Points, centres: Floats) -> Clusters:
         self.passes = 1

@@ -8,7 +8,7 @@ from clusterspark.core.breathing import Solution
 from clusterspark.core.nearest import assign
 from clusterspark.core.rows import Floats, Points, dense
 from clusterspark.core.sampling import Sample, chances
-from clusterspark.core.search import Search
+from clusterspark.core.search import Search, beats_noise
 from clusterspark.core.seeding import savings
 from clusterspark.core.survey import Survey
 
@@ -48,14 +48,14 @@ class Evidence:
         if not self._casts_doubt(search.k):
             return None
         points = self.points()
+        # Polished, the present centres fit the sample's noise as well as any rival does.
+        polished = Solution.of(points, search.polish(points, centres))
         if not keep_order:
             improved = search.improve(points, centres)
-            # Polish the present centres too, so that both sides fit the sample's noise alike.
-            present = Solution.of(points, search.polish(points, centres)).cost
-            gains = Solution.of(points, improved).cost < (1 - tol) * present
+            gains = Solution.of(points, improved).cost < (1 - tol) * polished.cost
             if gains or len(improved) > len(centres):
                 return improved
-        return search.polish_beyond_noise(points, centres)
+        return polished.centres if beats_noise(points, centres, polished) else None
 
     def _casts_doubt(self, k: int) -> bool:
         count = len(self.on_sample.centres)

@@ -24,6 +24,12 @@ _NOISE_PER_CENTRE = 10
 POLISH_TOL = 1e-6
 
 
+def beats_noise(points: Points, centres: Floats, polished: Solution) -> bool:
+    """Whether polishing `centres` gained more than fitting the noise of a sample would."""
+    noise = _NOISE_PER_CENTRE * len(centres) / points.size
+    return polished.cost < (1 - noise) * Solution.of(points, centres).cost
+
+
 @dataclass
 class Search:
     """Looks for `k` centres, with an effort that suits an input of `total_rows`."""
@@ -70,13 +76,6 @@ class Search:
         # Margins spare most rows at each step, so the same effort buys more steps.
         descent = Lloyd(points, centres, self.spherical).run(POLISH_TOL, 2 * self.steps(points))
         return descent.centres
-
-    def polish_beyond_noise(self, points: Points, centres: Floats) -> Floats | None:
-        """Polished centres, if they gain more than fitting the noise of a sample would."""
-        polished = self.polish(points, centres)
-        noise = _NOISE_PER_CENTRE * len(centres) / points.size
-        before, after = (Solution.of(points, each).cost for each in (centres, polished))
-        return polished if after < (1 - noise) * before else None
 
     def refill(self, points: Points, centres: Floats, empty: Mask) -> Floats:
         """Move the centres marked `empty` to where they lower the cost most, if anywhere."""
