@@ -6,16 +6,23 @@ from typing import TYPE_CHECKING, Any
 from clusterspark.errors import ClustersparkError, DeploymentError, InputError
 
 if TYPE_CHECKING:
-    from clusterspark.clustering.kmeans import KMeans, KMeansModel
+    from clusterspark.clustering.kmeans import KMeans as KMeans
+    from clusterspark.clustering.kmeans import KMeansModel as KMeansModel
+    from clusterspark.metrics import ClassificationEvaluator as ClassificationEvaluator
+    from clusterspark.trees.decision_tree import DecisionTree as DecisionTree
+    from clusterspark.trees.model import DecisionTreeModel as DecisionTreeModel
 
 __version__ = "0.1.0"
-__all__ = ["ClustersparkError", "DeploymentError", "InputError", "KMeans", "KMeansModel"]
 
 # Loaded on first use: pyspark.ml takes over a second to import, and executors never need it.
 _MODULES = {
+    "ClassificationEvaluator": "clusterspark.metrics",
+    "DecisionTree": "clusterspark.trees.decision_tree",
+    "DecisionTreeModel": "clusterspark.trees.model",
     "KMeans": "clusterspark.clustering.kmeans",
     "KMeansModel": "clusterspark.clustering.kmeans",
 }
+__all__ = ["ClustersparkError", "DeploymentError", "InputError", *_MODULES]
 
 
 def __getattr__(name: str) -> Any:

@@ -15,11 +15,11 @@ from clusterspark.core.survey import Survey, SurveyPlan
 from clusterspark.engine.budget import SETTING as BUDGET_SETTING
 from clusterspark.engine.dataset import Dataset
 from clusterspark.errors import InputError, listing
-from clusterspark.ml.base import (
+from clusterspark.ml.base import Summary
+from clusterspark.ml.clustering import (
     ClusterEstimator,
     ClusterModel,
     ClusterParams,
-    Summary,
     warn_of_dominant_column,
 )
 from clusterspark.ml.params import Setting, matrix, number, one_of, text, whole_number
@@ -117,8 +117,8 @@ class KMeansModel(_KMeansParams, ClusterModel):
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        space, summary = cls._shared_from(state)
-        return cls(space, KMeansSummary(**summary), state.arrays["centers"])
+        summary = KMeansSummary(**cls._summary_fields(state))
+        return cls(cls._saved_space(state), summary, state.arrays["centers"])
 
 
 class KMeans(_KMeansParams, ClusterEstimator[KMeansModel]):
@@ -227,7 +227,7 @@ def _cost_factor(data: Dataset) -> float:
 def _summary(data: Dataset, clusters: Clusters, passes: int) -> KMeansSummary:
     costs = _cost_factor(data) * clusters.costs
     return KMeansSummary(
-        **Summary.fields_from(data),
+        **Summary.fields_from(data.tally, data.progress),
         trainingCost=float(costs.sum()),
         numIter=passes,
         clusterSizes=clusters.sizes.tolist(),

@@ -10,6 +10,7 @@ from clusterspark.errors import InputError
 SETTING = "spark.clusterspark.memoryBudget"
 _DEFAULT = "128m"
 _LEAST_BYTES = 16 * 1024
+_LARGEST_FAN_IN = 256
 _BYTES_BESIDE_A_ROW = 16  # its weight, and its key in a shortlist
 
 
@@ -30,6 +31,10 @@ class Budget(NamedTuple):
     @property
     def quarter(self) -> int:
         return self.total // 4
+
+    def fan_in(self, result_bytes: int) -> int:
+        """How many results of a pass one process may merge."""
+        return min(max(self.quarter // max(result_bytes, 1), 2), _LARGEST_FAN_IN)
 
     def rows(self, row_bytes: float) -> int:
         """How many rows fit in a quarter."""

@@ -28,7 +28,7 @@ class Census(NamedTuple):
 
 
 def take_census(df: DataFrame, features: Features, weight: Column | None) -> Census:
-    width, may_stay_sparse = _peek(df, features)
+    width, may_stay_sparse = peek(df, features)
     usable_weight = functions.lit(1.0)
     if weight is not None:
         usable_weight = functions.when((weight > 0) & (weight <= LARGEST_VALUE), weight)
@@ -50,7 +50,7 @@ def take_census(df: DataFrame, features: Features, weight: Column | None) -> Cen
     return Census(rows, last_partition + 1, width, row_bytes, total_weight, lightest)
 
 
-def _peek(df: DataFrame, features: Features) -> tuple[int, bool]:
+def peek(df: DataFrame, features: Features) -> tuple[int, bool]:
     """The length of the first rows, and whether they are wide sparse vectors."""
     if features.form == "plain":
         return len(features.fields), False

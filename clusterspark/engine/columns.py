@@ -15,10 +15,10 @@ DENSE_VECTOR, SPARSE_VECTOR, NO_VECTOR = 1, 0, -1  # the first two are VectorUDT
 
 def column(name: str) -> Column:
     """The column of exactly this name, whatever dots or backticks it holds."""
-    return functions.col(_quoted(name))
+    return functions.col(quoted(name))
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
@@ -42,11 +42,17 @@ def find_fields(schema: types.StructType, names: Sequence[str]) -> list[types.St
     return found
 
 
-def require_absent(schema: types.StructType, name: str) -> None:
+def require_absent(schema: types.StructType, name: str, param: str) -> None:
     if name.lower() in (existing.lower() for existing in schema.names):
         raise InputError(
-            f"The input already has a column {name!r}; drop it or choose another predictionCol."
+            f"The input already has a column {name!r}; drop it or choose another {param}."
         )
+
+
+def require_distinct(features: Sequence[types.StructField]) -> None:
+    name, count = Counter(field.name for field in features).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"Column {name!r} is given {count} times as a feature.")
 
 
 def is_number(kind: types.DataType) -> bool:
@@ -89,9 +95,7 @@ class Features:
     @staticmethod
     def plain(schema: types.StructType, names: Sequence[str]) -> "Features":
         fields = number_fields(schema, names)
-        name, count = Counter(field.name for field in fields).most_common(1)[0]
-        if count > 1:
-            raise InputError(f"Column {name!r} is given {count} times as a feature.")
+        require_distinct(fields)
         return Features(tuple(fields), "plain")
 
     @staticmethod
@@ -115,7 +119,7 @@ class Features:
             # By name where possible: making a Column takes a millisecond.
             double = types.DoubleType()
             numbers = (
-                _quoted(f.name) if f.dataType == double else as_double(f) for f in self.fields
+                quoted(f.name) if f.dataType == double else as_double(f) for f in self.fields
             )
             return [functions.array(*numbers)]
         if self.form == "plain":

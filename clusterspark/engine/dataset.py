@@ -23,7 +23,6 @@ from clusterspark.engine.scanning import Scan, Scanned, Summarise
 from clusterspark.engine.tally import Tally
 from clusterspark.errors import InputError
 
-_LARGEST_FAN_IN = 256
 _LEAST_GAIN_FROM_PACKING = 6
 # From this many on, plain columns reach Python faster as one array for each row.
 _COLUMNS_WORTH_PACKING = 8
@@ -41,8 +40,6 @@ class Dataset:
         max_invalid: float,
         progress: Progress,
     ) -> None:
-        if df.isStreaming:
-            raise InputError("A fit needs a batch DataFrame; on a stream, fit in foreachBatch.")
         self.features, self.progress, self.spark = features, progress, df.sparkSession
         self.budget = Budget.of(self.spark)
         self._weight_name, self._strict, self._max_invalid = weight_name, strict, max_invalid
@@ -145,7 +142,7 @@ class Dataset:
             self.features.names, self.features.form, self.space, self._strict, self.budget
         )
         task = Scan(summarise, decoder, self._weight_name, self._partitions, self.census.rows)
-        fan_in = int(np.clip(self.budget.quarter // max(fixed_bytes, 1), 2, _LARGEST_FAN_IN))
+        fan_in = self.budget.fan_in(fixed_bytes)
         scanned = reduce_partitions(df.select(*self._columns), task, self._partitions, fan_in)
         if scanned is not None:
             # The census reads fewer columns, so Spark may have given it fewer partitions.

@@ -13,6 +13,7 @@ from clusterspark.core.rows import Floats, Ints, Mask, Rows, squared_norms, take
 from clusterspark.core.space import Space
 from clusterspark.engine.budget import Budget
 from clusterspark.engine.columns import NO_VECTOR, SPARSE_VECTOR, Form
+from clusterspark.engine.tally import reject
 from clusterspark.errors import InputError
 
 LARGEST_VALUE = 1e100  # sums of squares of anything larger could overflow
@@ -61,25 +62,17 @@ class Decoder:
             part = arrays if step >= count else [array[span] for array in arrays]
             yield self._block(span, part, keep_sparse)
 
-    def reject(self, faults: Counter[str], name: str, count: int, problem: str) -> None:
-        if not count:
-            return
-        if self.strict:
-            raise InputError(f"Column {name!r} has {problem}, and handleInvalid is 'error'.")
-        faults[name] += int(count)
+    def raw(self, arrays: Sequence[pa.Array], keep_sparse: bool = False) -> Rows:
+        """Unchecked and unscaled, with NaN for what is null."""
+        if self.form == "vector":
+            return self._vectors(arrays[0].to_numpy(), arrays[1:], keep_sparse)
+        if pa.types.is_floating(arrays[0].type):
+            return _side_by_side(arrays)
+        return self._arrays(arrays[0], arrays[0].is_valid().to_numpy(zero_copy_only=False))
 
     def _block(self, span: slice, arrays: Sequence[pa.Array], keep_sparse: bool) -> Block:
-        has_sparse_vectors = False
-        rows: Rows
-        if self.form == "vector":
-            kinds = arrays[0].to_numpy()
-            has_sparse_vectors = bool((kinds == SPARSE_VECTOR).any())
-            rows = self._vectors(kinds, arrays[1:], keep_sparse)
-        elif pa.types.is_floating(arrays[0].type):
-            rows = _side_by_side(arrays)
-        else:
-            rows = self._arrays(arrays[0], arrays[0].is_valid().to_numpy(zero_copy_only=False))
-
+        rows = self.raw(arrays, keep_sparse)
+        has_sparse_vectors = self.form == "vector" and SPARSE_VECTOR in arrays[0].to_numpy()
         values = rows.ravel() if isinstance(rows, np.ndarray) else rows.data
         checksum = int(values.view(np.uint64).sum())
         faults: Counter[str] = Counter()
@@ -87,7 +80,7 @@ class Decoder:
         rows = self.space.enter(rows if valid.all() else take(rows, np.flatnonzero(valid)))
         if self.space.spherical and not (directed := squared_norms(rows) > 0).all():
             problem = "a row of zeros, whose cosine distance is undefined"
-            self.reject(faults, ", ".join(self.names), int((~directed).sum()), problem)
+            reject(self.strict, faults, ", ".join(self.names), int((~directed).sum()), problem)
             valid[valid] = directed
             rows = take(rows, np.flatnonzero(directed))
         return Block(span, rows, valid, faults, has_sparse_vectors, checksum)
@@ -144,7 +137,7 @@ class Decoder:
         if self.form == "plain":
             counts = np.bincount(unusable % rows.shape[1], minlength=rows.shape[1]).tolist()
         for name, count in zip(self.names, counts, strict=True):
-            self.reject(faults, name, count, "a null, NaN or infinite value")
+            reject(self.strict, faults, name, count, "a null, NaN or infinite value")
         return valid
 
 

@@ -10,14 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import DataFrame, functions, types
+from pyspark.sql import Column, DataFrame, functions, types
 from pyspark.sql.pandas.functions import pandas_udf
+from pyspark.sql.pandas.types import to_arrow_type
 
 from clusterspark.core.rows import Ints, Rows
 from clusterspark.engine.columns import Features
 from clusterspark.engine.decoding import Decoder
 from clusterspark.engine.shipping import shipped
 
+_arrow_udf = getattr(functions, "arrow_udf", None)  # from Spark 4.1
 _COLUMNS_WORTH_PACKING = 32
 # Right above a columnar scan, Spark 4.3 fails to carry a Vector column past any Arrow UDF, and is
 # slower too. This filter keeps every row, is not optimised away, and so stands between the two.
@@ -37,34 +39,38 @@ class _Labeller:
             labels[block.span][block.valid] = self.label(block.rows)
         return pa.array(labels, mask=~valid)
 
-    def on_pandas(self, columns: Sequence[pd.Series]) -> pd.Series:
-        kinds = [pa.list_(pa.float64()) if self.decoder.form == "array" else pa.float64()]
-        if self.decoder.form == "vector":
-            kinds = [pa.int32(), pa.int32(), pa.list_(pa.int32()), pa.list_(pa.float64())]
-        arrays = [pa.array(column, kinds[at % len(kinds)]) for at, column in enumerate(columns)]
-        return self(arrays).to_pandas(types_mapper={pa.int32(): pd.Int32Dtype()}.get)
-
 
 def with_labels(
     df: DataFrame, name: str, features: Features, decoder: Decoder, label: Callable[[Rows], Ints]
 ) -> DataFrame:
     """`label` is given valid rows in the decoder's space. Invalid rows get null."""
-    unpack = shipped(_Labeller(decoder, label))
+    # Arrays are quicker than many columns in Arrow, and slower in pandas.
+    packed = len(features.fields) >= _COLUMNS_WORTH_PACKING and _arrow_udf is not None
+    return with_integers(df, name, features.select(as_array=packed), _Labeller(decoder, label))
+
+
+def with_integers(
+    df: DataFrame, name: str, inputs: list[Column], compute: Callable[[list[pa.Array]], pa.Array]
+) -> DataFrame:
+    unpack = shipped(compute)
 
     # With one argument, Spark passes each batch bare instead of in a tuple.
     def on_arrow(batches: Iterator[tuple[pa.Array, ...]]) -> Iterator[pa.Array]:
-        labeller = unpack()
+        compute = unpack()
         for batch in batches:
-            yield labeller(batch if isinstance(batch, tuple) else [batch])
+            yield compute(list(batch) if isinstance(batch, tuple) else [batch])
+
+    if _arrow_udf is not None:
+        integers = _arrow_udf(on_arrow, types.IntegerType())(*inputs)
+        return df.where(_ROW_BY_ROW).withColumn(name, integers)
+    kinds = [to_arrow_type(field.dataType) for field in df.select(*inputs).schema]
 
     def on_pandas(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.Series]:
-        labeller = unpack()
+        compute = unpack()
         for batch in batches:
-            yield labeller.on_pandas(batch if isinstance(batch, tuple) else [batch])
+            columns = zip(batch if isinstance(batch, tuple) else [batch], kinds, strict=True)
+            integers = compute([pa.array(column, kind) for column, kind in columns])
+            yield integers.to_pandas(types_mapper={pa.int32(): pd.Int32Dtype()}.get)
 
-    if arrow_udf := getattr(functions, "arrow_udf", None):  # from Spark 4.1
-        packed = len(features.fields) >= _COLUMNS_WORTH_PACKING
-        labels = arrow_udf(on_arrow, types.IntegerType())(*features.select(as_array=packed))
-        return df.where(_ROW_BY_ROW).withColumn(name, labels)
     udf = pandas_udf(on_pandas, types.IntegerType())  # type: ignore[call-overload]
-    return df.withColumn(name, udf(*features.select()))
+    return df.withColumn(name, udf(*inputs))

@@ -1,5 +1,6 @@
 """The task of a pass: decode a partition, keep its tally, and hand the valid rows to a summary."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeAlias
@@ -8,12 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from clusterspark.core.partition import Partition
-from clusterspark.core.rows import Points
+from clusterspark.core.rows import Floats, Mask, Points
 from clusterspark.engine.decoding import LARGEST_VALUE, Block, Decoder
 from clusterspark.engine.reducing import Result
-from clusterspark.engine.tally import Tally
+from clusterspark.engine.tally import Tally, reject
 
 Summarise: TypeAlias = Callable[[Iterable[Points], Partition], Result]
+
+
+def usable_weights(weights: Floats, name: str, strict: bool, faults: Counter[str]) -> Mask:
+    usable = (weights >= 0) & (weights <= LARGEST_VALUE)
+    reject(strict, faults, name, int((~usable).sum()), "a null, negative or infinite weight")
+    return usable
 
 
 @dataclass
@@ -58,8 +65,6 @@ class Scan(Generic[Result]):
         if column is None or self.weight_name is None:
             return Points(block.rows, np.ones(block.rows.shape[0]))
         weights = column[block.span].to_numpy(zero_copy_only=False)
-        usable = (weights >= 0) & (weights <= LARGEST_VALUE)
-        problem = "a null, negative or infinite weight"
-        self.decoder.reject(block.faults, self.weight_name, int((~usable).sum()), problem)
+        usable = usable_weights(weights, self.weight_name, self.decoder.strict, block.faults)
         points = Points(block.rows, weights[block.valid])
         return points if usable.all() else points.take(np.flatnonzero(usable[block.valid]))

@@ -6,6 +6,14 @@ from dataclasses import dataclass, field
 from clusterspark.errors import InputError, listing
 
 
+def reject(strict: bool, faults: Counter[str], name: str, count: int, problem: str) -> None:
+    """Count a column's invalid values, or fail on them."""
+    if count and strict:
+        raise InputError(f"Column {name!r} has {problem}, and handleInvalid is 'error'.")
+    if count:
+        faults[name] += int(count)
+
+
 @dataclass
 class Tally:
     rows: int = 0

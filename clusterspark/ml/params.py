@@ -100,9 +100,10 @@ def number(least: float, most: float = math.inf) -> Callable[[Any], float]:
 
 def one_of(*choices: str) -> Callable[[Any], str]:
     def check(value: Any) -> str:
-        if not isinstance(value, str) or value.lower() not in choices:
-            raise ValueError("one of " + ", ".join(choices))
-        return value.lower()
+        for choice in choices:
+            if isinstance(value, str) and value.lower() == choice.lower():
+                return choice
+        raise ValueError("one of " + ", ".join(choices))
 
     return check
 
@@ -112,6 +113,12 @@ def text(value: Any) -> str:
         value = os.fspath(value)
     if not isinstance(value, str) or not value:
         raise ValueError("a string that is not empty")
+    return value
+
+
+def any_text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("a string")
     return value
 
 

@@ -5,7 +5,16 @@ from pyspark.sql.types import StructType
 from clusterspark.core.space import SCALINGS
 from clusterspark.engine.columns import Features
 from clusterspark.errors import InputError
-from clusterspark.ml.params import Configurable, Setting, names, number, one_of, text, whole_number
+from clusterspark.ml.params import (
+    Configurable,
+    Setting,
+    any_text,
+    names,
+    number,
+    one_of,
+    text,
+    whole_number,
+)
 
 
 class HasFeatures(Configurable):
@@ -14,10 +23,13 @@ class HasFeatures(Configurable):
     getFeaturesCol, setFeaturesCol = featuresCol.accessors()
     getFeaturesCols, setFeaturesCols = featuresCols.accessors()
 
+    def _has_plain_features(self) -> bool:
+        if self.isSet("featuresCols") and self.isSet("featuresCol"):
+            raise InputError("Set featuresCol or featuresCols, not both; None clears one.")
+        return self.isSet("featuresCols")
+
     def _features(self, schema: StructType) -> Features:
-        if self.isSet("featuresCols"):
-            if self.isSet("featuresCol"):
-                raise InputError("Set featuresCol or featuresCols, not both; None clears one.")
+        if self._has_plain_features():
             return Features.plain(schema, self.getFeaturesCols())
         if not self.isSet("featuresCol") and "features" not in map(str.lower, schema.names):
             raise InputError(
@@ -30,6 +42,25 @@ class HasFeatures(Configurable):
 class HasPredictionCol(Configurable):
     predictionCol = Setting("predictionCol", "the column for the result", text, "prediction")
     getPredictionCol, setPredictionCol = predictionCol.accessors()
+
+
+class HasLabelCol(Configurable):
+    labelCol = Setting("labelCol", "the column of true classes, of any type", text, "label")
+    getLabelCol, setLabelCol = labelCol.accessors()
+
+
+class HasProbabilityCols(Configurable):
+    probabilityCol = Setting(
+        "probabilityCol", "the column for class shares; empty for none", any_text, "probability"
+    )
+    rawPredictionCol = Setting(
+        "rawPredictionCol",
+        "the column for class weights; empty for none",
+        any_text,
+        "rawPrediction",
+    )
+    getProbabilityCol, setProbabilityCol = probabilityCol.accessors()
+    getRawPredictionCol, setRawPredictionCol = rawPredictionCol.accessors()
 
 
 class HasWeightCol(Configurable):

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 import clusterspark
 from clusterspark.engine.columns import column, find_fields, require_absent
 from clusterspark.engine.progress import logger
-from clusterspark.ml.base import ClusterModel
+from clusterspark.ml.clustering import ClusterModel
 from clusterspark.ml.persistence import literal_path
 from clusterspark.pipeline import output
 from clusterspark.pipeline.catalog import JOBS

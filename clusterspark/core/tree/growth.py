@@ -1,0 +1,193 @@
+"""The exact tree of more rows than fit in memory.
+
+Nodes that are too large for a task are split breadth first, by passes that gather evidence. Then
+the rows of each remaining node go to one task, which grows its subtree.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from clusterspark.core.rows import Floats, Ints
+from clusterspark.core.tree.bins import FIRST_CLASS, ROWS, bin_bytes
+from clusterspark.core.tree.evidence import Evidence
+from clusterspark.core.tree.lists import MOST_ROWS
+from clusterspark.core.tree.mdl import may_split, prune, undecided_splits
+from clusterspark.core.tree.nodes import Tree, require_size
+from clusterspark.core.tree.planning import USEFUL_BINS, Allowance, Planner, Unsplit
+from clusterspark.core.tree.probing import Findings, Pass, Probe
+from clusterspark.core.tree.rules import Lines, Rules
+from clusterspark.core.tree.sprint import Grown, grow, working_bytes
+from clusterspark.errors import InputError
+
+_MOST_SAMPLED = 100_000
+
+
+class Subtree(NamedTuple):
+    """One task's work."""
+
+    rows: int
+    categories: Ints
+    rules: Rules
+
+    def grow(self, table: Lines) -> Grown:
+        return grow(table, self.categories, self.rules)
+
+
+class Source(Protocol):
+    """All the rows."""
+
+    def probe(self, work: Pass) -> Findings: ...
+
+    def finish(self, tree: Tree, subtrees: Mapping[int, Subtree]) -> Mapping[int, Grown]: ...
+
+    def count_values(self, tree: Tree, nodes: Ints) -> Ints:
+        """The distinct values of each node's attribute among its rows."""
+
+
+class Room(NamedTuple):
+    """How the memory budget is spent."""
+
+    task_rows: int
+    sample_rows: int
+    held_rows: int
+    histogram_bytes: int
+
+    @staticmethod
+    def of(budget: int, attributes: int, record_bytes: int) -> "Room":
+        working, in_a_table = working_bytes(attributes), 8 * (attributes + 2)
+        in_a_task = min(budget // (record_bytes + working), MOST_ROWS - 1)
+        # Sharing rows out among nodes takes a second copy of them.
+        sampled = min(budget // (3 * (2 * in_a_table + working)), _MOST_SAMPLED)
+        held = budget // (6 * in_a_table)
+        return Room(max(in_a_task, 2), max(sampled, 1), held, budget // 8)
+
+
+def require_same_rows(found: int, expected: int) -> None:
+    if found != expected:
+        raise InputError(
+            "Spark lost part of the fit's cache, and the input gave other rows when it was read "
+            "again. Write the input out first."
+        )
+
+
+class Growth:
+    def __init__(
+        self, source: Source, categories: Ints, rules: Rules, room: Room, rng: np.random.Generator
+    ) -> None:
+        self._source, self._categories, self._rules = source, categories, rules
+        self._room, self._rng = room, rng
+        self._planner = Planner(categories, rules, room.task_rows)
+        self._large: dict[int, Unsplit] = {}
+        self._small: dict[int, Unsplit] = {}
+        self._built = 1
+
+    def run(self, rows: int, sample: Floats) -> Grown:
+        rules = self._rules
+        if sample.shape[1] == rows:
+            return grow(sample, self._categories, rules)
+        tree = Tree.leaves(np.zeros((1, rules.classes)), np.array([rows]))
+        self._queue(0, Unsplit(rows, 0, sample))
+        while self._large:
+            tree = self._drop_hopeless(self._advance(tree))
+        if self._small:
+            tree = self._finish(tree)
+        if rules.pruned:
+            if len(nodes := undecided_splits(tree, rules)):
+                tree.nodes["least_values"][nodes] = self._source.count_values(tree, nodes)
+            tree = prune(tree, rules)
+        return Grown(tree.compact(), self._built)
+
+    def _queue(self, number: int, node: Unsplit) -> None:
+        if node.rows > self._room.task_rows:
+            self._large[number] = node
+        else:
+            self._small[number] = Unsplit(node.rows, node.depth, np.empty((0, 0)))
+
+    def _advance(self, tree: Tree) -> Tree:
+        """One pass, and every split that it proves."""
+        probes = self._plan()
+        work = Pass(tree, probes, self._rules.classes, int(self._rng.integers(2**63)))
+        shares = work.share_out(self._source.probe(work), probes)
+        pending = {}
+        for probe, (evidence, sample) in zip(probes, shares, strict=True):
+            node = self._large.pop(probe.node)
+            sums = evidence.whole(self._rules.classes)[0][evidence.grid.span(0)][:, ROWS:].sum(
+                axis=0
+            )
+            require_same_rows(sums[0], node.rows)
+            tree.counts[probe.node] = sums[FIRST_CLASS - ROWS :]
+            node.sample, node.probed = sample if probe.sample_rate else node.sample, True
+            if may_split(tree.counts[probe.node], node.depth, self._rules):
+                pending[probe.node] = (node, evidence)
+        while pending:
+            tree, pending = self._split_level(tree, pending)
+        require_size(len(tree.nodes), self._rules.classes)
+        return tree
+
+    def _plan(self) -> list[Probe]:
+        """For as many nodes as have room for useful histograms, the largest first."""
+        room, bins = self._room, self._room.histogram_bytes // bin_bytes(self._rules.classes)
+        by_size = sorted(self._large, key=lambda number: -self._large[number].rows)
+        chosen = by_size[: max(1, bins // self._planner.bins_for(USEFUL_BINS))]
+        all_rows = sum(node.rows for node in self._large.values())
+        chosen_rows = sum(self._large[number].rows for number in chosen)
+        probes = []
+        for number in chosen:
+            node = self._large[number]
+            share = node.rows / chosen_rows
+            sampled = room.sample_rows * node.rows // all_rows
+            allowance = Allowance(int(bins * share), int(room.held_rows * share), sampled)
+            probes.append(self._planner.probe(number, node, allowance))
+        return probes
+
+    def _split_level(
+        self, tree: Tree, pending: dict[int, tuple[Unsplit, Evidence]]
+    ) -> tuple[Tree, dict[int, tuple[Unsplit, Evidence]]]:
+        """Gives the children that have evidence of their own."""
+        splits, below = {}, {}
+        while pending:
+            number, (node, evidence) = pending.popitem()
+            node.verdict = evidence.judge(self._categories, self._rules)
+            if not node.verdict.proved:
+                self._queue(number, node)
+            elif split := node.verdict.best:
+                first = len(tree.nodes) + 2 * len(splits)
+                splits[number], sides = split, split.route(node.sample)
+                for side, inherited in enumerate(evidence.divide(split), 1):
+                    if not may_split(split.counts[side], node.depth + 1, self._rules):
+                        continue
+                    sample = node.sample.compress(sides == side, axis=1)
+                    child = Unsplit(int(split.nodes["rows"][side]), node.depth + 1, sample)
+                    if inherited and child.rows > self._room.task_rows:
+                        below[first + side - 1] = (child, inherited)
+                    else:
+                        self._queue(first + side - 1, child)
+        self._built += 2 * len(splits)
+        return tree.graft(splits), below
+
+    def _drop_hopeless(self, tree: Tree) -> Tree:
+        """PUBLIC, for the nodes that no task has seen yet."""
+        if not self._rules.bound:
+            return tree
+        tree = prune(tree, self._rules, np.array([*self._large, *self._small], np.int64))
+        attached = set(tree.attached().tolist())
+        self._large = {n: node for n, node in self._large.items() if n in attached}
+        self._small = {n: node for n, node in self._small.items() if n in attached}
+        return tree
+
+    def _finish(self, tree: Tree) -> Tree:
+        rules = self._rules
+        subtrees = {
+            number: Subtree(
+                node.rows, self._categories, rules._replace(max_depth=rules.max_depth - node.depth)
+            )
+            for number, node in self._small.items()
+        }
+        grown = self._source.finish(tree, subtrees)
+        require_same_rows(len(grown), len(subtrees))
+        self._built += sum(subtree.built - 1 for subtree in grown.values())
+        tree = tree.graft({number: subtree.tree for number, subtree in grown.items()})
+        require_size(len(tree.nodes), rules.classes)
+        return tree

@@ -1,0 +1,96 @@
+"""MDL pruning (Mehta, Rissanen and Agrawal 1995) and PUBLIC's bounds (Rastogi and Shim 1998).
+
+Costs are in bits. A leaf's records cost nE + (k - 1)/2 · log2 n, which is never below nE, so
+PUBLIC's bounds hold for it.
+"""
+
+import math
+
+import numpy as np
+
+from clusterspark.core.jit import exact_kernel
+from clusterspark.core.rows import Floats, Ints, Mask
+from clusterspark.core.tree.impurity import entropy_bits, total
+from clusterspark.core.tree.nodes import Nodes, Tree
+from clusterspark.core.tree.rules import PUBLIC_S, Rules
+
+
+@exact_kernel
+def leaf_cost(counts: Floats, rules: Rules) -> float:
+    rows = max(total(counts) * rules.unit, 1.0)
+    return 1 + entropy_bits(counts) * rules.unit + rules.leaf_terms * math.log2(rows)
+
+
+@exact_kernel
+def split_cost(values: int, on_categories: bool, rules: Rules) -> float:
+    """For an attribute with this many distinct values in the node. A missing one counts."""
+    choice = (
+        values + math.log2(1 - 0.5 ** (values - 1.0)) if on_categories else math.log2(values - 1)
+    )
+    return 1 + rules.attribute_bits + choice
+
+
+@exact_kernel
+def least_split_cost(counts: Floats, rules: Rules) -> float:
+    """No subtree with a split costs less."""
+    if rules.bound != PUBLIC_S:
+        return 1.0
+    # Each split costs at least `step` and gives one more class a leaf. The rows of a class with
+    # none cost a bit each. The largest class needs no split, and the second takes the first.
+    step, first, second, cost = 2 + rules.attribute_bits, 0.0, 0.0, 0.0
+    for count in counts:
+        rows = count * rules.unit
+        cost += min(rows, second, step)
+        first, second = max(first, rows), max(second, min(first, rows))
+    return 1 + step + cost
+
+
+@exact_kernel
+def may_split(counts: Floats, depth: int, rules: Rules) -> bool:
+    weight = total(counts)
+    if depth >= rules.max_depth or weight < 2 * rules.least_weight:
+        return False
+    for count in counts:
+        if count == weight:
+            return False
+    return rules.bound != PUBLIC_S or least_split_cost(counts, rules) < leaf_cost(counts, rules)
+
+
+def prune(tree: Tree, rules: Rules, growing: Ints | None = None, limit: str = "least") -> Tree:
+    """Leaves that are `growing` are charged their bound.
+
+    Splits are charged for the `limit`, "least" or "most", of their distinct values.
+    """
+    is_growing = np.zeros(len(tree.nodes), bool)
+    is_growing[[] if growing is None else growing] = True
+    values = np.array(tree.nodes[f"{limit}_values"])
+    return tree.cut(_not_worth_a_split(tree.nodes, tree.counts, values, is_growing, rules))
+
+
+def undecided_splits(tree: Tree, rules: Rules) -> Ints:
+    """The nodes whose distinct values must be counted before the tree can be pruned."""
+    bold, cautious = prune(tree, rules), prune(tree, rules, limit="most")
+    lefts, doubted = bold.nodes["left"], bold.nodes["left"] != cautious.nodes["left"]
+    found = []
+    for level in bold.levels():
+        splits = level[doubted[level] & (lefts[level] > 0)]
+        doubted[lefts[splits]] = doubted[lefts[splits] + 1] = True
+        found.append(splits)
+    splits = np.concatenate(found)
+    return splits[tree.nodes["least_values"][splits] < tree.nodes["most_values"][splits]]
+
+
+@exact_kernel
+def _not_worth_a_split(
+    nodes: Nodes, counts: Floats, values: Ints, is_growing: Mask, rules: Rules
+) -> Mask:
+    costs, pruned = np.empty(len(nodes)), np.zeros(len(nodes), np.bool_)
+    for place in range(len(nodes) - 1, -1, -1):
+        node, as_leaf, as_split = nodes[place], leaf_cost(counts[place], rules), np.inf
+        if node.left:
+            own = split_cost(values[place], np.isnan(node.threshold), rules)
+            as_split = own + costs[node.left] + costs[node.left + 1]
+        elif is_growing[place]:
+            as_split = least_split_cost(counts[place], rules)
+        costs[place], pruned[place] = min(as_leaf, as_split), as_leaf <= as_split
+    return pruned

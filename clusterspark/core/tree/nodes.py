@@ -1,0 +1,139 @@
+"""A binary tree as flat arrays: building it from parts, and sending rows down it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterspark.core.jit import exact_kernel
+from clusterspark.core.rows import Floats, Ints, Mask, kernel_input
+from clusterspark.errors import InputError
+
+Nodes: TypeAlias = NDArray[Any]
+NODE = np.dtype(
+    [
+        ("left", np.int64),  # 0 in a leaf. The right child comes next, and both after their parent
+        ("attribute", np.int64),
+        ("threshold", np.float64),  # values up to it go left. NaN in a split on categories
+        ("missing_left", np.bool_),
+        ("saw_missing", np.bool_),  # if not, missing values follow the heavier child
+        ("first_member", np.int64),  # this stretch of `members` goes left; all other codes, right
+        ("end_member", np.int64),
+        ("rows", np.int64),
+        ("least_values", np.int64),  # limits on the attribute's distinct values in the node
+        ("most_values", np.int64),
+    ],
+    align=True,
+)
+_MOST_NODES, _MOST_COUNTS = 2_000_000, 20_000_000
+
+
+def require_size(nodes: int, classes: int) -> None:
+    if nodes > (most := min(_MOST_NODES, _MOST_COUNTS // classes)):
+        raise InputError(
+            f"The tree has outgrown the limit of {most:,} nodes. Prune it, lower maxDepth, or "
+            "raise minInstancesPerNode."
+        )
+
+
+class Tree(NamedTuple):
+    """Node 0 is the root. Nodes that no longer hang on it stay until `compact`."""
+
+    nodes: Nodes
+    counts: Floats
+    """The weight of each class in each node."""
+    members: Ints
+
+    @staticmethod
+    def leaves(counts: Floats, rows: Ints) -> "Tree":
+        """A leaf, or the three nodes of a stump whose root the caller fills in."""
+        nodes = np.zeros(len(rows), NODE)
+        nodes["rows"] = rows
+        return Tree(nodes, np.array(counts), np.empty(0, np.int64))
+
+    def route(self, table: Floats) -> Ints:
+        """The leaf of each row."""
+        return _route(*map(kernel_input, (self.nodes, self.members, table)))
+
+    def for_routing(self) -> "Tree":
+        """Without the counts, which tasks do not need."""
+        return self._replace(counts=np.empty((0, 0)))
+
+    def goes_left(self, values: Floats) -> Mask:
+        """At the root, for values of its attribute."""
+        stump = np.zeros(3, NODE)
+        stump[0] = self.nodes[0]
+        stump[0]["left"], stump[0]["attribute"] = 1, 0
+        return self._replace(nodes=stump).route(values[None]) == 1
+
+    def levels(self) -> Iterator[Ints]:
+        level = np.zeros(1, np.int64)
+        while len(level):
+            yield level
+            lefts = self.nodes["left"][level]
+            level = (lefts[lefts > 0, None] + [0, 1]).ravel()
+
+    def attached(self) -> Ints:
+        """The nodes that hang on the root, breadth first."""
+        return np.concatenate(list(self.levels()))
+
+    def cut(self, at: Ints | Mask) -> "Tree":
+        """With these nodes made leaves."""
+        nodes = self.nodes.copy()
+        nodes["left"][at] = 0
+        return self._replace(nodes=nodes)
+
+    def graft(self, subtrees: Mapping[int, "Tree"]) -> "Tree":
+        """With each subtree in place of its leaf. The nodes that are there keep their numbers."""
+        nodes, counts, members = [self.nodes.copy()], [self.counts.copy()], [self.members]
+        node_count, member_count = len(self.nodes), len(self.members)
+        for leaf, subtree in subtrees.items():
+            moved = subtree.nodes.copy()
+            moved["left"][moved["left"] > 0] += node_count - 1
+            moved["first_member"] += member_count
+            moved["end_member"] += member_count
+            nodes[0][leaf], counts[0][leaf] = moved[0], subtree.counts[0]
+            nodes.append(moved[1:])
+            counts.append(subtree.counts[1:])
+            members.append(subtree.members)
+            node_count += len(moved) - 1
+            member_count += len(subtree.members)
+        joined = np.concatenate(nodes, dtype=NODE)  # or NumPy may drop the padding
+        return Tree(joined, np.concatenate(counts), np.concatenate(members))
+
+    def compact(self) -> "Tree":
+        """Numbered breadth first with nothing unused, so that equal trees have equal arrays."""
+        order = self.attached()
+        nodes = np.zeros(len(order), NODE)
+        inner = self.nodes["left"][order] > 0
+        nodes[inner] = self.nodes[order[inner]]
+        nodes["rows"] = self.nodes["rows"][order]
+        nodes["left"][inner] = 1 + 2 * np.arange(inner.sum())
+        sizes = nodes["end_member"] - nodes["first_member"]
+        ends = np.cumsum(sizes)
+        members = self.members[np.arange(ends[-1]) + np.repeat(nodes["end_member"] - ends, sizes)]
+        nodes["first_member"], nodes["end_member"] = ends - sizes, ends
+        return Tree(nodes, self.counts[order], members)
+
+
+@exact_kernel
+def _route(nodes: Nodes, members: Ints, table: Floats) -> Ints:
+    leaves = np.empty(table.shape[1], np.int64)
+    for row in range(len(leaves)):
+        place = 0
+        while nodes[place].left:
+            node = nodes[place]
+            value = table[node.attribute, row]
+            goes_left = value <= node.threshold
+            if np.isnan(value):
+                goes_left = node.missing_left
+            elif node.end_member > node.first_member:
+                low, high = node.first_member, node.end_member - 1
+                while low < high:
+                    middle = (low + high) >> 1
+                    low, high = (middle + 1, high) if members[middle] < value else (low, middle)
+                goes_left = members[low] == value
+            place = node.left + 1 - goes_left
+        leaves[row] = place
+    return leaves

@@ -1,0 +1,100 @@
+"""A pass over the nodes that are too large for one task: what it gathers, and how."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from clusterspark.core.rows import Floats, Mask
+from clusterspark.core.tree import bins
+from clusterspark.core.tree.bins import Grid
+from clusterspark.core.tree.evidence import Evidence
+from clusterspark.core.tree.nodes import Tree
+
+
+class Probe(NamedTuple):
+    """What to learn of one node."""
+
+    node: int
+    guess: Tree
+    """Its expected subtree. Each leaf is a cell, and gets a histogram."""
+    grid: Grid
+    held_bins: Mask
+    """For each cell, the bins whose rows are wanted whole."""
+    sample_rate: float
+
+
+@dataclass
+class Findings:
+    histogram: Floats
+    held: list[Floats]
+    sampled: list[Floats]
+
+    def __add__(self, other: "Findings") -> "Findings":
+        bins.add_to(self.histogram, other.histogram)
+        return Findings(self.histogram, self.held + other.held, self.sampled + other.sampled)
+
+
+class Pass:
+    """Several probes, laid end to end so that one kernel serves them all."""
+
+    def __init__(self, tree: Tree, probes: Sequence[Probe], classes: int, seed: int) -> None:
+        guessed = tree.graft({probe.node: probe.guess for probe in probes})
+        self._tree = guessed.for_routing()
+        self.size, self._classes, self._seed = len(probes), classes, seed
+        self._edges = np.concatenate([probe.grid.edges for probe in probes])
+        self._held_bins = np.concatenate([probe.held_bins.ravel() for probe in probes])
+        self._rates = np.array([*(probe.sample_rate for probe in probes), 0.0])
+        self._probe_of = np.full(len(guessed.nodes), -1)
+        self._offset_of = np.zeros(len(guessed.nodes), np.int64)
+        starts, edge_count, line_count, node_count = [], 0, 0, len(tree.nodes)
+        for number, probe in enumerate(probes):
+            added = len(probe.guess.nodes) - 1
+            places = np.append(probe.node, node_count + np.arange(added))
+            cells = places[probe.guess.nodes["left"] == 0]
+            lines = line_count + len(probe.grid.edges) * np.arange(len(cells))
+            self._probe_of[cells], self._offset_of[cells] = number, lines - edge_count
+            starts.append(edge_count + probe.grid.starts)
+            edge_count += len(probe.grid.edges)
+            line_count += probe.held_bins.size
+            node_count += added
+        self._starts = np.array(starts)
+
+    @property
+    def fixed_bytes(self) -> int:
+        return len(self._held_bins) * bins.bin_bytes(self._classes)
+
+    def __call__(self, tables: Iterable[Floats], partition: int) -> Findings:
+        rng = np.random.default_rng([self._seed, partition])
+        found = Findings(bins.empty(len(self._held_bins), self._classes), [], [])
+        for table in tables:
+            cells = self._tree.route(table)
+            probes, offsets = self._probe_of[cells], self._offset_of[cells]
+            held = bins.tally(
+                table, probes, offsets, self._edges, self._starts, self._held_bins, found.histogram
+            )
+            found.held.append(table.compress(held, axis=1))
+            if self._rates.any():
+                drawn = rng.random(len(cells)) < self._rates[probes]
+                found.sampled.append(table.compress(drawn, axis=1))
+        return found
+
+    def share_out(
+        self, found: Findings, probes: Sequence[Probe]
+    ) -> Iterator[tuple[Evidence, Floats]]:
+        """The evidence and the fresh sample of each probe."""
+        held, sampled, line = self._by_probe(found.held), self._by_probe(found.sampled), 0
+        for probe, own_held, own_sample in zip(probes, held, sampled, strict=True):
+            histogram = found.histogram[line : line + probe.held_bins.size]
+            line += len(histogram)
+            cells = np.split(histogram, len(probe.held_bins))
+            yield Evidence(probe.grid, cells, own_held), own_sample
+
+    def _by_probe(self, tables: list[Floats]) -> list[Floats]:
+        table = np.hstack([np.empty((self._starts.shape[1] + 1, 0)), *tables])
+        tables.clear()
+        probes = self._probe_of[self._tree.route(table)]
+        order = np.argsort(probes, kind="stable")
+        ends = np.cumsum(np.bincount(probes, minlength=len(self._starts)))
+        return [table.take(rows, axis=1) for rows in np.split(order, ends[:-1])]

@@ -1,0 +1,140 @@
+"""Rows packed once into compact blocks and cached by Spark, for methods that pass over them often.
+
+Rows cross from the JVM to Python a value at a time, and blocks at the speed of memory.
+"""
+
+import io
+import pickle
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame, functions
+
+from clusterspark.engine.budget import Budget
+from clusterspark.engine.reducing import Result, reduce_partitions
+from clusterspark.engine.shipping import shipped
+from clusterspark.errors import InputError
+
+# Spark batches by the number of rows, so rows this short keep a batch to a few megabytes.
+CHUNK_BYTES = 512
+
+Block = TypeVar("Block")
+
+
+@dataclass(frozen=True)
+class Store(Generic[Block]):
+    _chunks: DataFrame
+    _budget: Budget
+    rows: int
+    partitions: int
+
+    def reduce(self, task: Callable[[Iterator[Block], int], Result], fixed_bytes: int) -> Result:
+        """Run `task` on each partition's blocks and its number, and add up the results."""
+
+        def on_batches(batches: Iterator[pa.RecordBatch], number: int) -> Result:
+            return task(_unpickled(batches), number)
+
+        fan_in = self._budget.fan_in(fixed_bytes)
+        result = reduce_partitions(self._chunks, on_batches, self.partitions, fan_in)
+        assert result is not None  # a store has at least one partition
+        return result
+
+    def map(
+        self, task: Callable[[Iterator[Block]], Iterator[pa.RecordBatch]], schema: str
+    ) -> DataFrame:
+        unpack = shipped((task, _unpickled))
+
+        def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            work, unpickled = unpack()
+            return work(unpickled(batches))
+
+        return self._chunks.mapInArrow(run, schema)
+
+
+@contextmanager
+def stored(
+    df: DataFrame, pack: Callable[[pa.RecordBatch], Iterable[Block]], budget: Budget
+) -> Iterator[Store[Block]]:
+    """Reads `df` once. A user's mistake that `pack` finds is raised by the first `reduce`."""
+    # Spark would let two equal plans share a cache, and one fit then drop the other's.
+    unpack = shipped((_pickled, pack, uuid.uuid4()))
+
+    def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        try:
+            pickled, work, _ = unpack()
+        except ImportError:  # the first reduce says so
+            last = [pa.array([b""]), pa.array([1], pa.int64())]
+            return iter([pa.record_batch(last, ["chunk", "rows"])])
+        return pickled(batches, work)
+
+    cache = df.mapInArrow(run, "chunk binary, rows long").persist()
+    try:
+        sizes = cache.select("rows", functions.spark_partition_id()).dropna().collect()
+        if not (rows := sum(size for size, _ in sizes)):
+            raise InputError("The input has no rows.")
+        yield Store(cache.select("chunk"), budget, rows, max(last for _, last in sizes) + 1)
+    finally:
+        cache.unpersist()
+
+
+def binary_array(data: Any, offsets: Any) -> pa.Array:
+    """Stretches of a buffer, without a copy."""
+    buffers = [None, pa.py_buffer(np.asarray(offsets, np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+
+
+def joined_bytes(array: pa.Array) -> memoryview:
+    """Those of all the array's values, without a copy."""
+    _, offsets, data = array.buffers()
+    width = np.int64 if pa.types.is_large_binary(array.type) else np.int32
+    ends = np.frombuffer(offsets, width, array.offset + len(array) + 1)
+    return memoryview(data or b"").cast("B")[ends[array.offset] : ends[-1]]
+
+
+def _pickled(
+    batches: Iterator[pa.RecordBatch], pack: Callable[[pa.RecordBatch], Iterable[Any]]
+) -> Iterator[pa.RecordBatch]:
+    """A partition is one stream of pickles, and then a row with its size."""
+
+    def chunks(item: Any) -> pa.RecordBatch:
+        data = pickle.dumps(item, protocol=5)
+        array = binary_array(data, np.append(np.arange(0, len(data), CHUNK_BYTES), len(data)))
+        return pa.record_batch([array, pa.nulls(len(array), pa.int64())], ["chunk", "rows"])
+
+    rows = 0
+    try:
+        for batch in batches:
+            rows += batch.num_rows
+            yield from map(chunks, pack(batch))
+    except InputError as mistake:
+        yield chunks(mistake)
+    yield pa.record_batch([pa.array([b""]), pa.array([rows], pa.int64())], ["chunk", "rows"])
+
+
+def _unpickled(batches: Iterator[pa.RecordBatch]) -> Iterator[Any]:
+    stream = io.BufferedReader(_Stream(batches))
+    while stream.peek(1):
+        item = pickle.load(stream)
+        if isinstance(item, InputError):
+            raise item
+        yield item
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, batches: Iterator[pa.RecordBatch]) -> None:
+        self._pieces = filter(None, (joined_bytes(batch.column(0)) for batch in batches))
+        self._piece = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        piece = self._piece or next(self._pieces, self._piece)
+        size = min(len(buffer), len(piece))
+        buffer[:size], self._piece = piece[:size], piece[size:]
+        return size

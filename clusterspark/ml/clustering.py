@@ -1,0 +1,110 @@
+"""The estimator and the model that all clusterings of numeric features extend."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from pyspark.sql import DataFrame
+
+from clusterspark.core.rows import Floats, Ints, Rows
+from clusterspark.core.space import Space
+from clusterspark.engine.budget import Budget
+from clusterspark.engine.dataset import Dataset, count_rows
+from clusterspark.engine.decoding import LARGEST_VALUE, Decoder
+from clusterspark.engine.labelling import with_labels
+from clusterspark.engine.progress import Progress
+from clusterspark.engine.tally import Tally
+from clusterspark.errors import InputError
+from clusterspark.ml.base import BaseEstimator, BaseModel, BaseParams, Summary
+from clusterspark.ml.persistence import State
+from clusterspark.ml.shared import HasFeatures, HasScaling
+
+_DOMINANT_SHARE = 0.9
+
+Fitted = TypeVar("Fitted", bound="ClusterModel")
+
+
+class ClusterParams(HasFeatures, HasScaling, BaseParams):
+    def _dataset(self, df: DataFrame, weight_name: str | None, progress: Progress) -> Dataset:
+        strict = self.getHandleInvalid() == "error"
+        features = self._features(df.schema)
+        return Dataset(df, features, weight_name, strict, self.getMaxInvalid(), progress)
+
+
+class ClusterEstimator(ClusterParams, BaseEstimator[Fitted], Generic[Fitted]):
+    @abstractmethod
+    def _train(self, data: Dataset, rng: np.random.Generator) -> Fitted:
+        """The method's plan of passes."""
+
+    def _learn(self, df: DataFrame, progress: Progress, rng: np.random.Generator) -> Fitted:
+        return self._train(self._dataset(df, self.getWeightCol(), progress), rng)
+
+
+class ClusterModel(ClusterParams, BaseModel):
+    """`space` is fixed at the fit; changing the model's `scaling` Param does not move it."""
+
+    def __init__(self, space: Space, summary: Summary) -> None:
+        super().__init__(summary)
+        self._space = space
+
+    @property
+    def numFeatures(self) -> int:
+        return self._space.width
+
+    @abstractmethod
+    def _labeller(self) -> Callable[[Rows], Ints]:
+        """Labels valid rows of the model's space. It is pickled, so it must not hold the model."""
+
+    def predict(self, value: Any) -> int | None:
+        """The label of one Vector or list of numbers; None if it is invalid."""
+        row = np.array([value.toArray() if hasattr(value, "toArray") else value], np.float64)
+        if row.shape != (1, self.numFeatures):
+            raise InputError(f"The model needs {self.numFeatures} features; got {row.size}.")
+        if (np.abs(row) <= LARGEST_VALUE).all():
+            entered = self._space.enter(row)
+            if not self._space.spherical or np.any(entered):
+                return int(self._labeller()(entered)[0])
+        if self.getHandleInvalid() == "error":
+            raise InputError(f"{value!r:.80} is not a valid row, and handleInvalid is 'error'.")
+        return None
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        features = self._features(dataset.schema)
+        self._require_room_for_results(dataset.schema)
+        if features.form == "plain" and len(features.fields) != self.numFeatures:
+            raise InputError(
+                f"The model needs {self.numFeatures} features, "
+                f"but featuresCols names {len(features.fields)}."
+            )
+        strict, budget = self.getHandleInvalid() == "error", Budget.of(dataset.sparkSession)
+        decoder = Decoder(features.names, features.form, self._space, strict, budget)
+        return with_labels(dataset, self.getPredictionCol(), features, decoder, self._labeller())
+
+    def _audit(self, df: DataFrame) -> Tally:
+        """Count the rows that `transform` cannot label, and fail as a fit would."""
+        data = self._dataset(df, None, Progress(type(self).__name__))
+        data.space = self._space
+        data.reduce(count_rows, 0, "a count of invalid rows")
+        return data.tally
+
+    def _state(self) -> State:
+        facts, arrays = super()._state()
+        scaling = {"offset": self._space.offset, "scale": self._space.scale}
+        return State(facts | {"spherical": self._space.spherical}, scaling | arrays)
+
+    @staticmethod
+    def _saved_space(state: State) -> Space:
+        return Space(state.arrays["offset"], state.arrays["scale"], state.facts["spherical"])
+
+
+def warn_of_dominant_column(data: Dataset, variances: Floats) -> None:
+    """`variances` are those of all rows, in the dataset's space."""
+    place, total = int(variances.argmax()), variances.sum()
+    if np.count_nonzero(variances) > 1 and variances[place] > _DOMINANT_SHARE * total:
+        names = data.features.names
+        name = names[place] if data.features.form == "plain" else f"{names[0]}[{place}]"
+        data.progress.warn(
+            f"column {name!r} holds {variances[place] / total:.1%} of the variance, so it decides "
+            "the clusters almost alone. To give the columns an equal say, set scaling to 'zscore'."
+        )

@@ -1,0 +1,196 @@
+"""The decision tree estimator. The method is in `core.tree`, and docs/tree.md describes it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from pyspark.sql import DataFrame, types
+
+from clusterspark.core.narrowing import RecordFormat, narrowest
+from clusterspark.core.tree.growth import Growth, Room
+from clusterspark.core.tree.rules import MOST_CLASSES, Rules
+from clusterspark.core.tree.subsets import MOST_WITHOUT_PROOF
+from clusterspark.engine.attributes import Attribute, Tabulation, kind_of
+from clusterspark.engine.budget import Budget
+from clusterspark.engine.census import peek
+from clusterspark.engine.columns import Features, find_fields, number_fields, require_distinct
+from clusterspark.engine.examples import Inventory, Packer, TakeInventory
+from clusterspark.engine.progress import Progress
+from clusterspark.engine.store import stored
+from clusterspark.errors import InputError, listing
+from clusterspark.ml.base import BaseEstimator, Summary
+from clusterspark.trees.learnt import Learnt
+from clusterspark.trees.model import DecisionTreeModel, TreeSummary
+from clusterspark.trees.params import BOUNDS, TreeParams
+from clusterspark.trees.training import Codebook, TrainingRows
+
+_MOST_FEATURES = 50_000
+_BYTES_PER_KEY = 32
+
+
+class DecisionTree(TreeParams, BaseEstimator[DecisionTreeModel]):
+    """The exact greedy tree, pruned by MDL. `explainParams()` describes the Params."""
+
+    def _learn(
+        self, df: DataFrame, progress: Progress, rng: np.random.Generator
+    ) -> DecisionTreeModel:
+        budget, weight_name = Budget.of(df.sparkSession), self.getWeightCol()
+        (label_field,) = find_fields(df.schema, [self.getLabelCol()])
+        weights = number_fields(df.schema, [weight_name] if weight_name else [])
+        packed, features = self._choose_features(df, label_field, weights, progress)
+        attributes = [*features, Attribute.label(label_field)]
+        width = len(features) if packed else 0
+        read = attributes[width:] + [Attribute.of(field) for field in weights]
+        tabulation = Tabulation(packed, width, read, budget, spare_lines=1 - len(weights))
+        packer = Packer(
+            tabulation, label_field.name, weight_name, self.getHandleInvalid() == "error"
+        )
+        selected = (c.alias(f"f{place}") for place, c in enumerate(tabulation.select()))
+
+        with stored(df.select(*selected), packer, budget) as store:
+            progress.step(f"{store.rows:,} rows of {len(features):,} features")
+            most_keys = dict.fromkeys(tabulation.categorical, self.getMaxCategories())
+            most_keys[len(features)] = MOST_CLASSES
+            rate = min(1.0, Room.of(budget.total, len(features), 0).sample_rows / store.rows)
+            task = TakeInventory(most_keys, tabulation.lines, rate, int(rng.integers(2**63)))
+            found = store.reduce(task, _BYTES_PER_KEY * sum(most_keys.values()))
+            self._require_labels(found, len(features))
+
+            used = [
+                n for n in range(len(features)) if self._is_usable(n, features[n], found, progress)
+            ]
+            if not used:
+                raise InputError("No feature is left to split on: each is an id or free text.")
+            lines = [*used, len(features), len(features) + 1]
+            coded = [line for line in lines if line in most_keys]
+            for line in coded:
+                keys = tuple(sorted(found.keys[line].to_pylist()))
+                attributes[line] = replace(attributes[line], categories=keys)
+            unit = found.weight_unit if weights else 1.0
+            codebook = Codebook(np.array(lines), {n: attributes[n].vocabulary for n in coded}, unit)
+
+            sample = np.hstack([np.empty((len(lines), 0)), *map(codebook.table, found.sample)])
+            found.sample.clear()
+            # A column of nulls has no keys, and still needs a code to count as categorical.
+            categories = np.array([max(len(attributes[n].categories), n in coded) for n in used])
+            rules = self._rules(len(used), len(attributes[-1].categories), unit, found)
+            records = _record_format(found, codebook)
+            rows = TrainingRows(store, codebook, records, budget, progress)
+            room = Room.of(budget.total, len(used), records.dtype.itemsize)
+            tree, built = Growth(rows, categories, rules, room, rng).run(found.rows, sample)
+
+        tree.nodes["attribute"] = np.array(used)[tree.nodes["attribute"]]
+        learnt = Learnt.of(
+            tree._replace(counts=tree.counts * unit), attributes, label_field.dataType
+        )
+        summary = TreeSummary(
+            **Summary.fields_from(found.tally, progress),
+            numNodesBuilt=built,
+            accuracy=learnt.training_accuracy(),
+            featureImportances=learnt.importances(rules.entropy),
+        )
+        names = {} if packed else {"featuresCols": [feature.name for feature in features]}
+        return DecisionTreeModel(learnt, summary).setParams(**names)
+
+    def _choose_features(
+        self,
+        df: DataFrame,
+        label: types.StructField,
+        weights: Sequence[types.StructField],
+        progress: Progress,
+    ) -> tuple[Features | None, list[Attribute]]:
+        schema = df.schema
+        categorical = find_fields(schema, self.getCategoricalCols() or [])
+        packed, fields = None, []
+        if self._has_plain_features():
+            fields = find_fields(schema, self.getFeaturesCols())
+        elif self.isSet("featuresCol") or "features" in map(str.lower, schema.names):
+            packed = self._features(schema)
+        else:
+            fields = usable_fields(schema, [label, *weights], progress)
+        if label in fields:
+            raise InputError(f"Column {label.name!r} is the label, so it cannot be a feature too.")
+        if strays := [field.name for field in categorical if field not in fields]:
+            raise InputError(f"categoricalCols names what is not a feature: {listing(strays)}.")
+        if packed:
+            return packed, _places(df, packed)
+        require_distinct(fields)
+        return None, [Attribute.of(field, field in categorical) for field in fields]
+
+    def _require_labels(self, found: Inventory, line: int) -> None:
+        tally = found.tally
+        tally.require_mostly_valid(self.getMaxInvalid())
+        if not found.rows:
+            cause = tally.describe_invalid() if tally.invalid else "none has a weight above 0"
+            raise InputError(f"No row is left to fit on: {cause}.")
+        if len(found.keys[line]) > MOST_CLASSES:
+            raise InputError(
+                f"Column {self.getLabelCol()!r} has over {MOST_CLASSES:,} distinct labels. A tree "
+                "predicts classes; to predict a quantity, divide it into ranges first."
+            )
+
+    def _is_usable(
+        self, line: int, feature: Attribute, found: Inventory, progress: Progress
+    ) -> bool:
+        keys = len(found.keys[line]) if feature.categorical else 0
+        if keys > self.getMaxCategories():
+            cause = f"over {self.getMaxCategories():,} distinct values (maxCategories)"
+        elif keys == found.rows > MOST_WITHOUT_PROOF:
+            cause = "another value in every row"
+        else:
+            return True
+        progress.warn(f"column {feature.name!r} was left out, as it has {cause}.")
+        return False
+
+    def _rules(self, attributes: int, classes: int, unit: float, found: Inventory) -> Rules:
+        # Weights that add up to 1, say, would have MDL see one row and prune everything.
+        doublings = max(0, round(math.log2(found.rows) - math.log2(found.weight)))
+        return Rules.of(
+            attributes,
+            classes,
+            self.getImpurity(),
+            self.getMaxDepth(),
+            self.getMinInstancesPerNode(),
+            self.getPruning() == "mdl",
+            BOUNDS[self.getEarlyStopping()],
+            math.ldexp(unit, doublings),
+        )
+
+
+def usable_fields(
+    schema: types.StructType, excluded: Sequence[types.StructField], progress: Progress
+) -> list[types.StructField]:
+    """All other columns of the types that a tree can split."""
+    others = [field for field in schema if field not in excluded]
+    fields = [field for field in others if kind_of(field.dataType)]
+    if not fields:
+        raise InputError(
+            f"The input has no feature beside the label. It has: {listing(schema.names)}."
+        )
+    progress.step(f"using the columns {listing([field.name for field in fields], 100)}")
+    if unusable := [field.name for field in others if field not in fields]:
+        progress.warn(f"left out, as a tree cannot split their type: {listing(unusable)}.")
+    return fields
+
+
+def _places(df: DataFrame, packed: Features) -> list[Attribute]:
+    """Those of a Vector or array column, under the names that an assembler gave them."""
+    (field,), (width, _) = packed.fields, peek(df, packed)
+    if not 0 < width <= _MOST_FEATURES:
+        found = f"{width:,} places" if width else "no rows with values"
+        raise InputError(
+            f"Column {field.name!r} has {found}; a tree takes 1 to {_MOST_FEATURES:,}."
+        )
+    groups = field.metadata.get("ml_attr", {}).get("attrs", {}).values()
+    names = {place["idx"]: place.get("name") for group in groups for place in group}
+    return [Attribute(names.get(at) or f"{field.name}[{at}]", "float") for at in range(width)]
+
+
+def _record_format(found: Inventory, codebook: Codebook) -> RecordFormat:
+    largest = np.zeros((len(found.kinds), 1))
+    for line, vocabulary in codebook.vocabularies.items():
+        largest[line] = len(vocabulary)
+    if codebook.weight_unit != 1:
+        largest[-1] = 2**52 - 1
+    return RecordFormat(np.maximum(found.kinds, narrowest(largest))[codebook.lines])

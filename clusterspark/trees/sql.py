@@ -1,0 +1,89 @@
+"""A tree as one Spark SQL expression. Names and values stay text under any parser setting."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+from clusterspark.engine.attributes import NUMBERS, Kind
+from clusterspark.engine.columns import quoted
+from clusterspark.trees.learnt import Learnt
+from clusterspark.trees.values import value_of
+
+# Escapes depend on spark.sql.parser.escapedStringLiterals, and Spark expands ${...} before it
+# parses, even between quotes. So these characters are spelt as numbers.
+_UNSAFE = re.compile(r"(['\\\x00-\x1f\x7f]|\$(?=\{))")
+_FROM_NUMBER = {
+    "date": "date_from_unix_date({})",
+    "timestamp": "timestamp_micros({}L)",
+    "timestamp_ntz": "(TIMESTAMP_NTZ '1970-01-01' + make_dt_interval(0, 0, 0, {}BD / 1000000))",
+}
+
+
+def string(text: str) -> str:
+    parts = enumerate(_UNSAFE.split(text))
+    spelt = [f"chr({ord(part)})" if at % 2 else f"'{part}'" for at, part in parts if part]
+    return f"concat({', '.join(spelt)})" if len(spelt) > 1 else "".join(spelt) or "''"
+
+
+def identifier(name: str) -> str:
+    return f"IDENTIFIER({string(quoted(name))})" if "${" in name else quoted(name)
+
+
+def literal(kind: Kind, key: Any) -> str:
+    value = value_of(kind, key)
+    if isinstance(value, date):
+        return f"{kind.upper()} '{value}'"
+    if kind in _FROM_NUMBER:
+        return _FROM_NUMBER[kind].format(value)
+    if isinstance(value, float):
+        return f"{value!r}D" if math.isfinite(value) else f"CAST('{value}' AS DOUBLE)"
+    return string(value) if isinstance(value, str) else str(value).upper()
+
+
+def class_literals(learnt: Learnt) -> list[str]:
+    keys, kind = learnt.label.categories, learnt.label.kind
+    if kind != "json":
+        return [literal(kind, key) for key in keys]
+    field = {"name": "v", "type": learnt.label_type.jsonValue(), "nullable": True, "metadata": {}}
+    schema = string(json.dumps({"type": "struct", "fields": [field]}))
+    return [f"from_json({string(str(key))}, {schema}).v" for key in keys]
+
+
+def case(learnt: Learnt, operands: Sequence[str], results: Sequence[str]) -> str:
+    """`operands` has SQL for each feature, and `results` for each node that is a leaf."""
+    lefts, sql = learnt.tree.nodes["left"].tolist(), dict(enumerate(results))
+    for node in reversed(learnt.splits.tolist()):
+        then, otherwise = sql.pop(lefts[node]), sql.pop(lefts[node] + 1)
+        if then == otherwise:
+            sql[node] = then
+            continue
+        condition, holds_on_the_left = _condition(learnt, node, operands)
+        if not holds_on_the_left:
+            then, otherwise = otherwise, then
+        rest = (
+            otherwise[len("CASE ") :] if otherwise.startswith("CASE ") else f"ELSE {otherwise} END"
+        )
+        sql[node] = f"CASE WHEN {condition} THEN {then} {rest}"
+    return sql[0]
+
+
+def _condition(learnt: Learnt, node: int, operands: Sequence[str]) -> tuple[str, bool]:
+    """A null fails every comparison, and Spark takes NaN as greater than any number."""
+    record = learnt.tree.nodes[node]
+    feature, operand = learnt.features[record["attribute"]], operands[record["attribute"]]
+    not_nan = f" AND NOT isnan({operand})" if feature.kind == "float" else ""
+    if feature.categorical:
+        listed = ", ".join(literal(feature.kind, key) for key in learnt.members(node))
+        tests = [f"{operand} IN ({listed})"] if listed else []
+        if record["missing_left"]:
+            tests.append(f"{operand} IS NULL" + (f" OR isnan({operand})" if not_nan else ""))
+        return " OR ".join(tests), True
+    if record["threshold"] == math.inf:
+        return f"{operand} IS NOT NULL{not_nan}", True
+    threshold = literal("float" if feature.kind in NUMBERS else feature.kind, record["threshold"])
+    if record["missing_left"]:
+        return f"{operand} > {threshold}{not_nan}", False
+    return f"{operand} <= {threshold}", True

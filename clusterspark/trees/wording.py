@@ -1,0 +1,106 @@
+"""A tree in words: as an outline, and as one rule for each leaf."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from clusterspark.engine.attributes import NUMBERS, Attribute
+from clusterspark.errors import listing
+from clusterspark.trees.learnt import Learnt
+from clusterspark.trees.values import text_of, value_of
+
+
+class Rule(NamedTuple):
+    conditions: list[str]
+    prediction: Any
+    weight: float
+    """Of the training rows that meet the conditions."""
+    confidence: float
+    """The predicted class's share of that weight."""
+
+    def __str__(self) -> str:
+        return f"If {' and '.join(self.conditions) or 'anything'}: {self.outcome}"
+
+    @property
+    def outcome(self) -> str:
+        return f"{text_of(self.prediction)} ({self.confidence:.1%} of {self.weight:,.10g})"
+
+
+class _Range(NamedTuple):
+    """The values of one feature that pass all the tests so far."""
+
+    above: float | None = None
+    up_to: float = math.inf
+    only: frozenset[Any] | None = None
+    without: frozenset[Any] = frozenset()
+    missing: bool = True
+    saw_missing: bool = False
+
+    def narrowed(self, learnt: Learnt, node: int, left: bool) -> "_Range":
+        record = learnt.tree.nodes[node]
+        narrowed = self._replace(
+            missing=self.missing and record["missing_left"] == left,
+            saw_missing=self.saw_missing or record["saw_missing"],
+        )
+        if not math.isnan(threshold := float(record["threshold"])):
+            return (
+                narrowed._replace(up_to=min(threshold, self.up_to))
+                if left
+                else narrowed._replace(above=threshold)
+            )
+        members = frozenset(learnt.members(node))
+        if left or self.only is not None:
+            return narrowed._replace(only=members if left else frozenset(self.only or ()) - members)
+        return narrowed._replace(without=self.without | members)
+
+    def text(self, feature: Attribute) -> str:
+        name, kind = feature.name, "float" if feature.kind in NUMBERS else feature.kind
+        if self.only == frozenset() or self.above == math.inf:
+            return f"{name} is missing"
+        if keys := self.only or self.without:
+            values = [text_of(value) for value in sorted(value_of(feature.kind, k) for k in keys)]
+            single, several = ("=", "in") if self.only else ("!=", "not in")
+            test = (
+                f"{name} {several} {{{listing(values)}}}"
+                if values[1:]
+                else f"{name} {single} {values[0]}"
+            )
+        elif self.above is None and self.up_to == math.inf:
+            return f"{name} is not missing"
+        elif self.up_to == math.inf:
+            test = f"{name} > {text_of(value_of(kind, self.above))}"
+        else:
+            above = "" if self.above is None else f"{text_of(value_of(kind, self.above))} < "
+            test = f"{above}{name} <= {text_of(value_of(kind, self.up_to))}"
+        return f"({test} or missing)" if self.missing and self.saw_missing else test
+
+
+def rules(learnt: Learnt) -> list[Rule]:
+    """The heaviest first."""
+    found, waiting = [], [(0, dict[int, _Range]())]
+    while waiting:
+        node, ranges = waiting.pop()
+        left, attribute = learnt.tree.nodes[["left", "attribute"]][node].item()
+        if not left:
+            conditions = [own.text(learnt.features[at]) for at, own in ranges.items()]
+            found.append(_rule(learnt, node, conditions))
+        for child in (left + 1, left) if left else ():
+            narrowed = ranges.get(attribute, _Range()).narrowed(learnt, node, child == left)
+            waiting.append((child, ranges | {attribute: narrowed}))
+    return sorted(found, key=lambda rule: -rule.weight)
+
+
+def outline(learnt: Learnt, node: int = 0, indent: str = "  ") -> Iterator[str]:
+    left, attribute = learnt.tree.nodes[["left", "attribute"]][node].item()
+    if not left:
+        yield f"{indent}Predict: {_rule(learnt, node, []).outcome}"
+    for child, word in ((left, "If"), (left + 1, "Else")) if left else ():
+        test = _Range().narrowed(learnt, node, child == left).text(learnt.features[attribute])
+        yield f"{indent}{word} {test if test.startswith('(') else f'({test})'}"
+        yield from outline(learnt, child, indent + " ")
+
+
+def _rule(learnt: Learnt, leaf: int, conditions: list[str]) -> Rule:
+    counts, label = learnt.tree.counts[leaf], learnt.label
+    prediction = value_of(label.kind, label.categories[counts.argmax()])
+    return Rule(conditions, prediction, float(counts.sum()), float(counts.max() / counts.sum()))
