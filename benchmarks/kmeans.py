@@ -5,8 +5,6 @@ the Parquet files with one seed for each repeat. The costs are all computed here
 """
 
 import argparse
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +13,7 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from benchmarks.measuring import peak_megabytes, scan, session, timed
+from benchmarks.measuring import in_own_process, scan, session, timed, write_nowhere
 from benchmarks.shapes import SHAPES, chunks, materialise
 
 _WARM_UPS = 2
@@ -30,7 +28,7 @@ def ours(folder: Path, k: int, repeats: int) -> dict[str, Any]:
         return KMeans(k=k, featuresCols=df.columns, seed=seed).fit(df)
 
     def transform(model: Any) -> None:
-        model.transform(df).write.format("noop").mode("overwrite").save()
+        write_nowhere(model.transform(df))
 
     runs = [timed(fit, seed) for seed in range(-_WARM_UPS, repeats)]
     transforms = [timed(transform, model)[0] for _, model in runs]
@@ -82,10 +80,6 @@ PEERS = {
 _CONTENDERS = {"one scan": one_scan, "clusterspark": ours} | PEERS
 
 
-def _measure(name: str, *arguments: Any) -> dict[str, Any]:
-    return _CONTENDERS[name](*arguments) | {"memory": peak_megabytes()}
-
-
 def cost(folder: Path, centres: Any) -> float:
     from sklearn.metrics import pairwise_distances_argmin
 
@@ -111,8 +105,7 @@ def planted_optimum(folder: Path, planted: np.ndarray) -> float:
 def compare(name: str, folder: Path, peers: list[str], repeats: int) -> None:
     shape, results = SHAPES[name], {}
     for contender in ["one scan", "clusterspark", *peers]:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            results[contender] = pool.submit(_measure, contender, folder, shape.k, repeats).result()
+        results[contender] = in_own_process(_CONTENDERS[contender], folder, shape.k, repeats)
     unit = np.median(results.pop("one scan")["seconds"])
     costs = {c: [cost(folder, centres) for centres in r["centres"]] for c, r in results.items()}
     own = results["clusterspark"]

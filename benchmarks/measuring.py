@@ -1,10 +1,12 @@
 """What all benchmarks share: the session, the unit of one scan, clocks and memory readings."""
 
+import multiprocessing
 import os
 import re
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,6 +36,17 @@ def scan(df: DataFrame) -> None:
         return iter(())
 
     df.mapInArrow(drain, "unused int").collect()
+
+
+def write_nowhere(df: DataFrame) -> None:
+    df.write.format("noop").mode("overwrite").save()
+
+
+def in_own_process(measure: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    """Adds the peak `memory` to what `measure` finds."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        found = pool.submit(measure, *arguments).result()
+        return found | {"memory": pool.submit(peak_megabytes).result()}
 
 
 def timed(action: Callable[..., Result], *arguments: Any) -> tuple[float, Result]:

@@ -51,7 +51,7 @@ def agrawal(
     seed: int = 0,
     numPartitions: int | None = None,
 ) -> DataFrame:
-    """The loan applicants of Agrawal, Imielinski and Swami (1993), labelled by one of ten functions.
+    """The people of Agrawal, Imielinski and Swami (1993), labelled by one of ten functions.
 
     `label` is 0 for their group A and 1 for group B, and the share `labelNoise` of it is flipped.
     The rows depend on the seed, and not on the number of partitions.

@@ -96,7 +96,7 @@ class Reference:
         rows = np.arange(self.table.shape[1]) if rows is None else rows
         counts, record = self.counts(rows), tree.nodes[node]
         n = sum(counts)
-        as_leaf = 1 + n * impurity(counts, True) + (self.classes - 1) / 2 * math.log2(n)
+        as_leaf = 1 + n * impurity(counts, True) + (np.count_nonzero(counts) - 1) / 2 * math.log2(n)
         if not record["left"]:
             return as_leaf, [counts]
         values = len(np.unique(self.table[record["attribute"], rows]))

@@ -59,7 +59,7 @@ class RecordFormat:
         views = {
             line: records[name][:, place]
             for name, lines in self._lines.items()
-            for place, line in enumerate(lines)
+            for place, line in enumerate(lines.tolist())
         }
         return [views[line] for line in range(len(views))]
 

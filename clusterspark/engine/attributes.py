@@ -1,7 +1,7 @@
 """Columns of any simple type as the lines of a matrix: numbers as they are, categories as codes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +14,8 @@ from clusterspark.core.space import Space
 from clusterspark.engine.budget import Budget
 from clusterspark.engine.columns import Features, column, packed_form
 from clusterspark.engine.decoding import Decoder
-from clusterspark.errors import InputError
+from clusterspark.engine.progress import Progress
+from clusterspark.errors import InputError, listing
 
 Kind = Literal[
     "integer", "long", "float", "boolean", "string", "date", "timestamp", "timestamp_ntz", "json"
@@ -35,6 +36,22 @@ _COPIES_OF_A_BLOCK = 4
 
 def kind_of(kind: types.DataType) -> Kind | None:
     return next((name for classes, name in _KINDS if isinstance(kind, classes)), None)
+
+
+def usable_fields(
+    schema: types.StructType, excluded: Sequence[types.StructField], progress: Progress
+) -> list[types.StructField]:
+    """All other columns of the types that a tree can split."""
+    others = [field for field in schema if field not in excluded]
+    fields = [field for field in others if kind_of(field.dataType)]
+    if not fields:
+        raise InputError(
+            f"The input has no feature beside the label. It has: {listing(schema.names)}."
+        )
+    progress.step(f"using the columns {listing([field.name for field in fields], 100)}")
+    if unusable := [field.name for field in others if field not in fields]:
+        progress.warn(f"left out, as a tree cannot split their type: {listing(unusable)}.")
+    return fields
 
 
 @dataclass(frozen=True)
@@ -70,11 +87,15 @@ class Attribute:
 
     @property
     def has_text_keys(self) -> bool:
-        return self.categorical and self.kind in ("long", "string", "json")
+        return self.categorical and self.kind not in ("integer", "float", "boolean", "date")
 
     @property
     def vocabulary(self) -> pa.Array:
         return pa.array(self.categories, pa.string() if self.has_text_keys else pa.float64())
+
+    def with_categories(self, keys: pa.Array) -> "Attribute":
+        order = int if self.has_text_keys and self.kind not in ("string", "json") else None
+        return replace(self, categories=tuple(sorted(keys.to_pylist(), key=order)))
 
     def key(self) -> Column:
         value = column(self.name)

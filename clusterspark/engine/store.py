@@ -22,6 +22,7 @@ from clusterspark.errors import InputError
 
 # Spark batches by the number of rows, so rows this short keep a batch to a few megabytes.
 CHUNK_BYTES = 512
+_PARTITIONS_PER_BUDGET = 16
 
 Block = TypeVar("Block")
 
@@ -68,16 +69,18 @@ def stored(
         try:
             pickled, work, _ = unpack()
         except ImportError:  # the first reduce says so
-            last = [pa.array([b""]), pa.array([1], pa.int64())]
-            return iter([pa.record_batch(last, ["chunk", "rows"])])
+            return iter([pa.RecordBatch.from_pydict({"chunk": [b""], "rows": [1], "bytes": [0]})])
         return pickled(batches, work)
 
-    cache = df.mapInArrow(run, "chunk binary, rows long").persist()
+    cache = df.mapInArrow(run, "chunk binary, rows long, bytes long").persist()
     try:
-        sizes = cache.select("rows", functions.spark_partition_id()).dropna().collect()
-        if not (rows := sum(size for size, _ in sizes)):
+        sizes = cache.select("rows", "bytes", functions.spark_partition_id()).dropna().collect()
+        if not (rows := sum(size[0] for size in sizes)):
             raise InputError("The input has no rows.")
-        yield Store(cache.select("chunk"), budget, rows, max(last for _, last in sizes) + 1)
+        # Starting a task costs as much as working through some megabytes.
+        worthwhile = 1 + _PARTITIONS_PER_BUDGET * sum(size[1] for size in sizes) // budget.total
+        partitions = min(worthwhile, max(size[2] for size in sizes) + 1)
+        yield Store(cache.select("chunk").coalesce(partitions), budget, rows, partitions)
     finally:
         cache.unpersist()
 
@@ -101,19 +104,23 @@ def _pickled(
 ) -> Iterator[pa.RecordBatch]:
     """A partition is one stream of pickles, and then a row with its size."""
 
-    def chunks(item: Any) -> pa.RecordBatch:
-        data = pickle.dumps(item, protocol=5)
-        array = binary_array(data, np.append(np.arange(0, len(data), CHUNK_BYTES), len(data)))
-        return pa.record_batch([array, pa.nulls(len(array), pa.int64())], ["chunk", "rows"])
+    rows = size = 0
 
-    rows = 0
+    def chunks(item: Any) -> pa.RecordBatch:
+        nonlocal size
+        data = pickle.dumps(item, protocol=5)
+        size += len(data)
+        array = binary_array(data, np.append(np.arange(0, len(data), CHUNK_BYTES), len(data)))
+        blank = pa.nulls(len(array), pa.int64())
+        return pa.record_batch([array, blank, blank], ["chunk", "rows", "bytes"])
+
     try:
         for batch in batches:
             rows += batch.num_rows
             yield from map(chunks, pack(batch))
     except InputError as mistake:
         yield chunks(mistake)
-    yield pa.record_batch([pa.array([b""]), pa.array([rows], pa.int64())], ["chunk", "rows"])
+    yield pa.RecordBatch.from_pydict({"chunk": [b""], "rows": [rows], "bytes": [size]})
 
 
 def _unpickled(batches: Iterator[pa.RecordBatch]) -> Iterator[Any]:

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame, functions
 from clusterspark.core.rows import Floats
 from clusterspark.engine.columns import as_double, column, find_fields, is_number, number_fields
 from clusterspark.engine.decoding import LARGEST_VALUE
-from clusterspark.errors import InputError
+from clusterspark.errors import InputError, listing
 from clusterspark.ml.params import Setting, one_of
 from clusterspark.ml.persistence import Persistent
 from clusterspark.ml.shared import HasLabelCol, HasPredictionCol, HasWeightCol
@@ -69,7 +69,7 @@ def confusion(
         pair = [functions.nanvl(as_double(field), functions.lit(None)) for field in fields]
     elif len(kinds := {field.dataType.simpleString() for field in fields}) > 1:
         raise InputError(
-            f"Columns {labelCol!r} and {predictionCol!r} differ in type ({', '.join(sorted(kinds))})."
+            f"Columns {labelCol!r} and {predictionCol!r} differ in type: {listing(sorted(kinds))}."
         )
     weight = (
         as_double(number_fields(df.schema, [weightCol])[0]) if weightCol else functions.lit(1.0)

@@ -60,7 +60,8 @@ def pairs(value: Any) -> dict[str, str]:
 
 def flag_for(name: str) -> str:
     """maxIter, max_iter and max-iter are one option."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", "-", name).lower()
+    flag = re.sub(r"(?<=[a-z])(?=[A-Z])|_", "-", name).lower()
+    return "label" if flag == "label-col" else flag
 
 
 _FILES = [
@@ -80,6 +81,16 @@ _COLUMNS = [
     Option("all-columns", "use every numeric column", switch, False),
     Option("exclude", "columns that --all-columns leaves out", params.names),
 ]
+_SUPERVISED = [
+    Option("columns", "the columns to learn from (default: all but the label)", params.names),
+    Option("exclude", "columns to leave out", params.names),
+    Option(
+        "holdout",
+        "the share of rows that is kept from the fit, to score it on",
+        params.number(0, 0.9),
+        0.0,
+    ),
+]
 _MODEL = Option("model", "a saved model, such as out/model", params.text)
 _SET_BY_COLUMNS = ("featuresCol", "featuresCols")
 
@@ -89,7 +100,8 @@ def options_of(job: str) -> dict[str, Option]:
     if estimator is None:
         own, settings = [_MODEL], HasPredictionCol.settings() + HasHandleInvalid.settings()
     else:
-        own, settings = _COLUMNS, getattr(clusterspark, estimator).settings()
+        own = _SUPERVISED if JOBS[job].supervised else _COLUMNS
+        settings = getattr(clusterspark, estimator).settings()
     from_params = [
         Option(flag_for(s.name), s.doc, s.check, s.default if estimator else None, s.name)
         for s in settings

@@ -4,16 +4,31 @@ from typing import Any
 
 import pandas as pd
 
-_MOST_CLUSTERS, _MOST_COLUMNS = 30, 8
+_MOST_CLUSTERS, _MOST_COLUMNS, _MOST_RULES = 30, 8, 8
 
 
 def describe_run(metrics: dict[str, Any]) -> str:
     rows, settings = metrics["rows"], metrics["settings"]
     lines = [f"{rows['read']:,} rows read, {rows['used']:,} used, {rows['invalid']:,} invalid"]
+    if "heldOut" in rows:
+        lines[0] += f", {rows['heldOut']:,} held out"
     if quality := metrics.get("quality"):
         lines.append(", ".join(f"{name} {value:,.8g}" for name, value in quality.items()))
-    if clusters := metrics["clusters"]:
+    if clusters := metrics.get("clusters"):
         lines += ["", _table(clusters, settings.get("featuresCols"))]
+    if classes := metrics.get("classes"):
+        lines += ["", pd.DataFrame(classes).to_string(index=False, max_rows=_MOST_CLUSTERS)]
+    if rules := metrics.get("rules"):
+        lines += ["", "The rules that cover most rows:", *rules[:_MOST_RULES]]
+    if confusion := metrics.get("confusion"):
+        names = [str(label) for label in confusion["classes"]]
+        table = pd.DataFrame(confusion["matrix"], names, names)
+        lines += ["", "Held-out rows by true class (down) and prediction (across):"]
+        lines.append(
+            table.to_string(
+                max_rows=_MOST_CLUSTERS, max_cols=_MOST_COLUMNS + 2, float_format="{:,.10g}".format
+            )
+        )
     return "\n".join([*lines, "", f"Results are in {settings['output']}"])
 
 

@@ -1,11 +1,12 @@
-"""Which columns a job clusters on."""
+"""Which columns a job learns from."""
 
 from typing import Any
 
 from pyspark.sql import DataFrame, types
 
+from clusterspark.engine.attributes import usable_fields
 from clusterspark.engine.columns import column, find_fields, is_number, packed_form
-from clusterspark.engine.progress import logger
+from clusterspark.engine.progress import Progress, logger
 from clusterspark.errors import InputError, listing
 from clusterspark.pipeline.config import Config
 from clusterspark.pipeline.reading import is_number_text
@@ -33,6 +34,28 @@ def feature_params(df: DataFrame, config: Config) -> dict[str, Any]:
     return {"featuresCols": [field.name for field in fields]}
 
 
+def supervised_feature_params(df: DataFrame, config: Config) -> dict[str, Any]:
+    """featuresCol or featuresCols: --columns, or else all that can be used but the label."""
+    if config["columns"] and config["exclude"]:
+        raise InputError("Give either --columns or --exclude.")
+    if "labelCol" not in config.params and "label" not in map(str.lower, df.columns):
+        raise InputError(
+            f"Say what to predict, with --label. The input has: {listing(df.columns, 100)}."
+        )
+    others = [config["label"], *filter(None, [config["weight-col"]]), *(config["exclude"] or [])]
+    excluded = find_fields(df.schema, others)
+    fields = find_fields(df.schema, config["columns"] or []) or [
+        f for f in df.schema if f not in excluded
+    ]
+    if len(fields) == 1 and packed_form(fields[0].dataType):
+        return {"featuresCol": fields[0].name}
+    if not config["columns"]:
+        fields = usable_fields(df.schema, excluded, Progress(config.job))
+    categories = find_fields(df.schema, config["categorical-cols"] or [])
+    _refuse_numbers_as_text(df, [f for f in fields if f not in categories], takes_categories=True)
+    return {"featuresCols": [field.name for field in fields]}
+
+
 def _all_columns(df: DataFrame, config: Config) -> list[types.StructField]:
     weight = [config["weight-col"]] if config["weight-col"] else []
     excluded = find_fields(df.schema, (config["exclude"] or []) + weight)
@@ -48,7 +71,9 @@ def _all_columns(df: DataFrame, config: Config) -> list[types.StructField]:
     return chosen
 
 
-def _refuse_numbers_as_text(df: DataFrame, fields: list[types.StructField]) -> None:
+def _refuse_numbers_as_text(
+    df: DataFrame, fields: list[types.StructField], takes_categories: bool = False
+) -> None:
     names = [field.name for field in fields if field.dataType == types.StringType()]
     rows = df.select(*map(column, names)).head(_ROWS_TO_INSPECT) if names else []
     for name, cells in zip(names, zip(*rows, strict=True), strict=False):
@@ -56,7 +81,9 @@ def _refuse_numbers_as_text(df: DataFrame, fields: list[types.StructField]) -> N
         if 2 * sum(is_number_text(value.replace(",", "")) for value in values) > len(values):
             odd = next((value for value in values if not is_number_text(value)), None)
             cause = f", because of values like {odd!r:.40}" if odd else ""
+            other = "list it in --categorical-cols, " if takes_categories else ""
             raise InputError(
                 f"Column {name!r} holds numbers but was read as text{cause}. Name the mark of a "
-                "missing value with --option nullValue=..., clean the column, or leave it out."
+                f"missing value with --option nullValue=..., clean the column, "
+                f"{other}or leave it out."
             )

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from pyspark.sql import DataFrame, types
@@ -11,7 +10,7 @@ from clusterspark.core.narrowing import RecordFormat, narrowest
 from clusterspark.core.tree.growth import Growth, Room
 from clusterspark.core.tree.rules import MOST_CLASSES, Rules
 from clusterspark.core.tree.subsets import MOST_WITHOUT_PROOF
-from clusterspark.engine.attributes import Attribute, Tabulation, kind_of
+from clusterspark.engine.attributes import Attribute, Tabulation, usable_fields
 from clusterspark.engine.budget import Budget
 from clusterspark.engine.census import peek
 from clusterspark.engine.columns import Features, find_fields, number_fields, require_distinct
@@ -65,8 +64,7 @@ class DecisionTree(TreeParams, BaseEstimator[DecisionTreeModel]):
             lines = [*used, len(features), len(features) + 1]
             coded = [line for line in lines if line in most_keys]
             for line in coded:
-                keys = tuple(sorted(found.keys[line].to_pylist()))
-                attributes[line] = replace(attributes[line], categories=keys)
+                attributes[line] = attributes[line].with_categories(found.keys[line])
             unit = found.weight_unit if weights else 1.0
             codebook = Codebook(np.array(lines), {n: attributes[n].vocabulary for n in coded}, unit)
 
@@ -82,7 +80,10 @@ class DecisionTree(TreeParams, BaseEstimator[DecisionTreeModel]):
 
         tree.nodes["attribute"] = np.array(used)[tree.nodes["attribute"]]
         learnt = Learnt.of(
-            tree._replace(counts=tree.counts * unit), attributes, label_field.dataType
+            tree._replace(counts=tree.counts * unit),
+            attributes,
+            label_field.dataType,
+            packed.form if packed else "plain",
         )
         summary = TreeSummary(
             **Summary.fields_from(found.tally, progress),
@@ -122,8 +123,9 @@ class DecisionTree(TreeParams, BaseEstimator[DecisionTreeModel]):
         tally = found.tally
         tally.require_mostly_valid(self.getMaxInvalid())
         if not found.rows:
-            cause = tally.describe_invalid() if tally.invalid else "none has a weight above 0"
-            raise InputError(f"No row is left to fit on: {cause}.")
+            if tally.invalid:
+                raise InputError(f"No row is left to fit on: {tally.describe_invalid()}.")
+            raise InputError("No row has a weight above 0 in weightCol.")
         if len(found.keys[line]) > MOST_CLASSES:
             raise InputError(
                 f"Column {self.getLabelCol()!r} has over {MOST_CLASSES:,} distinct labels. A tree "
@@ -156,22 +158,6 @@ class DecisionTree(TreeParams, BaseEstimator[DecisionTreeModel]):
             BOUNDS[self.getEarlyStopping()],
             math.ldexp(unit, doublings),
         )
-
-
-def usable_fields(
-    schema: types.StructType, excluded: Sequence[types.StructField], progress: Progress
-) -> list[types.StructField]:
-    """All other columns of the types that a tree can split."""
-    others = [field for field in schema if field not in excluded]
-    fields = [field for field in others if kind_of(field.dataType)]
-    if not fields:
-        raise InputError(
-            f"The input has no feature beside the label. It has: {listing(schema.names)}."
-        )
-    progress.step(f"using the columns {listing([field.name for field in fields], 100)}")
-    if unusable := [field.name for field in others if field not in fields]:
-        progress.warn(f"left out, as a tree cannot split their type: {listing(unusable)}.")
-    return fields
 
 
 def _places(df: DataFrame, packed: Features) -> list[Attribute]:

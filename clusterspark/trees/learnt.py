@@ -11,6 +11,7 @@ from scipy.special import entr
 from clusterspark.core.rows import Floats, Ints
 from clusterspark.core.tree.nodes import NODE, Tree
 from clusterspark.engine.attributes import Attribute
+from clusterspark.engine.columns import Form
 from clusterspark.ml.persistence import State
 
 _SAVED_FIELDS = (
@@ -31,9 +32,12 @@ class Learnt(NamedTuple):
     features: list[Attribute]
     label: Attribute
     label_type: types.DataType
+    form: Form
 
     @staticmethod
-    def of(tree: Tree, attributes: Sequence[Attribute], label_type: types.DataType) -> "Learnt":
+    def of(
+        tree: Tree, attributes: Sequence[Attribute], label_type: types.DataType, form: Form
+    ) -> "Learnt":
         """Keeps only the categories that a split names. The last attribute is the label."""
         sizes = tree.nodes["end_member"] - tree.nodes["first_member"]
         owners, members, features = (
@@ -48,7 +52,7 @@ class Learnt(NamedTuple):
                 )
                 feature = replace(feature, categories=tuple(feature.categories[c] for c in named))
             features.append(feature)
-        return Learnt(tree._replace(members=members), features, attributes[-1], label_type)
+        return Learnt(tree._replace(members=members), features, attributes[-1], label_type, form)
 
     @property
     def splits(self) -> Ints:
@@ -82,6 +86,7 @@ class Learnt(NamedTuple):
             "features": [asdict(feature) for feature in self.features],
             "label": asdict(self.label),
             "labelType": types.StructField("label", self.label_type).jsonValue(),
+            "form": self.form,
         }
         arrays = {f"nodes.{name}": self.tree.nodes[name] for name in _SAVED_FIELDS}
         return State(facts, arrays | {"counts": self.tree.counts.T, "members": self.tree.members})
@@ -89,7 +94,7 @@ class Learnt(NamedTuple):
     @staticmethod
     def from_state(state: State) -> "Learnt":
         def attribute(saved: dict[str, Any]) -> Attribute:
-            return Attribute(**saved | {"categories": tuple(saved["categories"])})
+            return replace(Attribute(**saved), categories=tuple(saved["categories"]))
 
         facts, arrays = state
         nodes = np.zeros(len(arrays["nodes.left"]), NODE)
@@ -100,4 +105,5 @@ class Learnt(NamedTuple):
             [attribute(feature) for feature in facts["features"]],
             attribute(facts["label"]),
             types.StructField.fromJson(facts["labelType"]).dataType,
+            facts["form"],
         )

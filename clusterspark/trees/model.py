@@ -90,6 +90,11 @@ class DecisionTreeModel(TreeParams, BaseModel):
             for place, feature in enumerate(learnt.features):
                 if feature.name.lower() == f"{self.getFeaturesCol()}[{place}]".lower():
                     operands[place] = f"{array}[{place}]"
+                    if learnt.form == "vector":
+                        raise InputError(
+                            "Spark SQL cannot read a place of a Vector. Give toSql the names of "
+                            f"{self.numFeatures} plain columns that hold the features."
+                        )
         classes = sql.class_literals(learnt)
         return sql.case(learnt, operands, [classes[c] for c in learnt.tree.counts.argmax(axis=1)])
 
@@ -149,9 +154,9 @@ def _bound_to(field: types.StructField, feature: Attribute) -> Attribute:
     """Any type of number can stand for another, except fractions for whole-number categories."""
     kind, whole = kind_of(field.dataType), ("integer", "long")
     alike = whole if feature.categorical and feature.kind in whole else NUMBERS
-    if kind != feature.kind and not (kind in alike and feature.kind in alike):
+    if kind != feature.kind and not {kind, feature.kind} <= set(alike):
         raise InputError(
             f"Column {field.name!r} has type {field.dataType.simpleString()}, but the model was "
             f"fitted on {feature.kind} values. Cast it first."
         )
-    return replace(feature, name=field.name, kind=feature.kind if feature.categorical else kind)
+    return replace(feature, name=field.name)

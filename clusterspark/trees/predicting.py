@@ -41,12 +41,8 @@ def with_predictions(
     classes = functions.expr(f"array({', '.join(sql.class_literals(learnt))})")
     majority = _constant(counts.argmax(axis=1).tolist(), types.IntegerType())[column(name)]
     vectors = {"rawPredictionCol": counts, "probabilityCol": counts / counts.sum(axis=1)[:, None]}
-    looked_up = (_vectors(vectors[p])[column(name)].alias(added[p]) for p in added if p in vectors)
-    prediction = classes[majority].alias(name)
-    # Replacing the column by way of a spare name keeps any duplicate names among the user's.
-    spare = f"{name} of {id(df)}"
-    extended = found.select("*", *looked_up, prediction.alias(spare))
-    return extended.drop(column(name)).withColumnRenamed(spare, name)
+    looked_up = {added[p]: _vectors(vectors[p])[column(name)] for p in added if p in vectors}
+    return found.withColumns({name: classes[majority]} | looked_up)
 
 
 def _constant(values: Sequence[object], kind: types.DataType) -> Column:

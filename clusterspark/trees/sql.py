@@ -74,7 +74,9 @@ def _condition(learnt: Learnt, node: int, operands: Sequence[str]) -> tuple[str,
     """A null fails every comparison, and Spark takes NaN as greater than any number."""
     record = learnt.tree.nodes[node]
     feature, operand = learnt.features[record["attribute"]], operands[record["attribute"]]
-    not_nan = f" AND NOT isnan({operand})" if feature.kind == "float" else ""
+    # A column of whole numbers may come as doubles on another day, unless they are categories.
+    has_nan = feature.kind in (("float",) if feature.categorical else NUMBERS)
+    not_nan = f" AND NOT isnan({operand})" if has_nan else ""
     if feature.categorical:
         listed = ", ".join(literal(feature.kind, key) for key in learnt.members(node))
         tests = [f"{operand} IN ({listed})"] if listed else []

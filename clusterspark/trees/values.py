@@ -12,7 +12,7 @@ _ONE_MICROSECOND = timedelta(microseconds=1)
 _FIRST, _LAST = ((end - _EPOCH) // _ONE_MICROSECOND for end in (datetime.min, datetime.max))
 
 
-def last_whole(key: float) -> int:
+def _last_whole(key: float) -> int:
     """The greatest integer that is at most `key` once it is a double."""
     whole = math.floor(key) + int(math.ulp(key) // 2)
     return whole if float(whole) <= key else whole - 1
@@ -21,9 +21,10 @@ def last_whole(key: float) -> int:
 def value_of(kind: Kind, key: Any) -> Any:
     """A time that is beyond Python's years 1 to 9999 stays a number."""
     if kind in ("date", "timestamp", "timestamp_ntz"):
-        micros = last_whole(key) * (86_400_000_000 if kind == "date" else 1)
+        whole = int(key) if isinstance(key, str) else _last_whole(key)
+        micros = whole * (86_400_000_000 if kind == "date" else 1)
         if not _FIRST <= micros <= _LAST:
-            return last_whole(key)
+            return whole
         moment = _EPOCH + micros * _ONE_MICROSECOND
         if kind == "timestamp":
             return moment.replace(tzinfo=UTC)

@@ -1,15 +1,15 @@
-"""Every estimator passes this suite. To add one, add it to ESTIMATORS and save a fixture."""
+"""Every estimator passes this suite. To add one, add it to CLUSTERINGS and save a fixture.
+
+A test runs for each clustering. With `every_estimator` it runs for the tree too, on `blob`.
+"""
 
 import pytest
 
 import clusterspark
-from tests.support import XY, blobs
-
-# For each public name: the Params that make it look for k compact clusters.
-ESTIMATORS = {"KMeans": lambda k: {"k": k}}
+from tests.support import CLUSTERINGS, XY, blobs
 
 
-@pytest.fixture(params=list(ESTIMATORS))
+@pytest.fixture(params=list(CLUSTERINGS))
 def name(request):
     return request.param
 
@@ -20,7 +20,10 @@ def estimator(name):
 
     def make(k=3, **params):
         features = {} if "featuresCol" in params else {"featuresCols": XY}
-        return getattr(clusterspark, name)(**ESTIMATORS[name](k) | features | params)
+        if name == "DecisionTree":
+            params.pop("scaling", None)
+            return clusterspark.DecisionTree(**{"labelCol": "blob"} | features | params)
+        return getattr(clusterspark, name)(**CLUSTERINGS[name](k) | features | params)
 
     return make
 
@@ -36,8 +39,8 @@ def truth():
 
 
 @pytest.fixture
-def df(table, rows):
-    return table(rows)
+def df(table, rows, truth):
+    return table(rows, blob=truth)
 
 
 @pytest.fixture

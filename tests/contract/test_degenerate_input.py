@@ -3,7 +3,7 @@ import pytest
 from pyspark.sql import functions
 
 from clusterspark import InputError
-from tests.support import blobs, labels_of, same_partition
+from tests.support import blobs, every_estimator, labels_of, same_partition
 
 
 def test_fewer_distinct_points_than_clusters(estimator, table, caplog, any_budget):
@@ -15,21 +15,29 @@ def test_fewer_distinct_points_than_clusters(estimator, table, caplog, any_budge
     assert "only 3 distinct points" in caplog.text
 
 
+@every_estimator
 def test_no_rows(estimator, df):
     with pytest.raises(InputError, match="has no rows"):
         estimator().fit(df.where("id < 0"))
 
 
+@every_estimator
 def test_one_row(estimator, table):
-    df = table([[1.0, 2.0]], files=1)
+    df = table([[1.0, 2.0]], files=1, blob=[0])
     assert labels_of(estimator(scaling="zscore").fit(df), df) == [0]
 
 
+@every_estimator
 def test_mostly_empty_partitions(spark, estimator, conf):
     # Only 3 of the 200 partitions keep any rows, and each holds one cluster.
     blob = functions.floor(functions.col("id") / 400)
     df = spark.range(80_000, numPartitions=200).where(blob.isin(3, 90, 199))
-    df = df.select("id", (blob + functions.rand(1)).alias("x0"), functions.rand(2).alias("x1"))
+    df = df.select(
+        "id",
+        (blob + functions.rand(1)).alias("x0"),
+        functions.rand(2).alias("x1"),
+        blob.alias("blob"),
+    )
     with conf("spark.clusterspark.memoryBudget", "32k"):
         model = estimator().fit(df)
     assert same_partition(labels_of(model, df.coalesce(2)), np.arange(1200) // 400)
@@ -43,16 +51,18 @@ def test_a_constant_column(estimator, table, rows, truth, scaling):
     assert same_partition(labels_of(model, df), truth)
 
 
+@every_estimator
 @pytest.mark.parametrize(("factor", "offset"), [(1, 1e8), (1e-6, 0), (1e6, 0)])
 def test_moved_or_scaled_input(estimator, table, factor, offset, any_budget):
     rows, truth = blobs(3000, 8)
-    df = table(rows * factor + offset)
+    df = table(rows * factor + offset, blob=truth)
     assert same_partition(labels_of(estimator(k=8).fit(df), df), truth)
 
 
+@every_estimator
 def test_input_sorted_by_cluster(estimator, table, any_budget):
     rows, truth = blobs(4000, 8)
-    df = table(rows[np.argsort(truth)], files=8)
+    df = table(rows[np.argsort(truth)], files=8, blob=np.sort(truth))
     assert same_partition(labels_of(estimator(k=8).fit(df), df), np.sort(truth))
 
 

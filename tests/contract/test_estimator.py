@@ -9,11 +9,12 @@ from pyspark.sql import functions
 
 import clusterspark
 from clusterspark import DeploymentError, InputError
-from tests.support import blobs, labels_of, same_partition
+from tests.support import blobs, every_estimator, labels_of, same_partition
 
 BUDGET = "spark.clusterspark.memoryBudget"
 
 
+@every_estimator
 def test_params_have_accessors_and_checks(estimator):
     instance = estimator()
     for param in instance.params:
@@ -21,8 +22,8 @@ def test_params_have_accessors_and_checks(estimator):
         value = getattr(instance, f"get{title}")()
         assert value == instance.extractParamMap().get(param)
         assert getattr(instance, f"set{title}")(value) is instance
-    with pytest.raises(InputError, match="scaling must be one of none, zscore, mad, range"):
-        instance.setScaling("standard")
+    with pytest.raises(InputError, match="handleInvalid must be one of keep, error"):
+        instance.setHandleInvalid("skip")
     with pytest.raises(InputError, match="Did you mean 'weightCol'"):
         estimator(weightcolumn="w")
 
@@ -34,18 +35,21 @@ def test_the_same_seed_gives_the_same_model(estimator, table, any_budget):
     assert labels_of(first, df) == labels_of(second, df)
 
 
+@every_estimator
 def test_a_budget_far_below_the_data_over_many_partitions(estimator, table, conf):
     rows, truth = blobs(40_000, 5, width=20)
-    df = table(rows).repartition(9)
+    df = table(rows, blob=truth).repartition(9)
     with conf(BUDGET, "32k"):  # 0.5% of the data; the partitions' results merge in a tree
-        model = estimator(k=5, featuresCols=df.columns[1:], scaling="none").fit(df)
+        model = estimator(k=5, featuresCols=df.columns[1:-1], scaling="none").fit(df)
     assert same_partition(labels_of(model, df), truth)
 
 
+@every_estimator
 def test_the_driver_stays_within_the_budget_at_any_row_count(estimator, table, conf):
     for count in (60_000, 600_000):
-        df = table(np.random.default_rng(0).random((count, 8)), files=4)
-        instance = estimator(k=5, featuresCols=df.columns[1:])
+        rows = np.random.default_rng(0).random((count, 8))
+        df = table(rows, files=4, blob=rows[:, 0] + rows[:, 1] > 1)
+        instance = estimator(k=5, featuresCols=df.columns[1:-1])
         with conf(BUDGET, "4m"):
             instance.fit(df.limit(30_000))  # so that imports and compilation are not counted
             tracemalloc.start()
@@ -55,6 +59,7 @@ def test_the_driver_stays_within_the_budget_at_any_row_count(estimator, table, c
         assert peak < 4 * 2**20
 
 
+@every_estimator
 @pytest.mark.parametrize("value", ["lots", "1k", "-5m"])
 def test_an_unusable_budget(estimator, df, conf, value):
     with conf(BUDGET, value), pytest.raises(InputError, match=BUDGET):
@@ -70,12 +75,14 @@ def test_a_dominant_column_is_pointed_out(estimator, df, caplog):
     assert "column 'x1' holds" in caplog.text
 
 
+@every_estimator
 def test_progress_is_logged(estimator, df, caplog):
     with caplog.at_level(logging.INFO, "clusterspark"):
         estimator().fit(df)
     assert "1,200 rows of 2 features" in caplog.text
 
 
+@every_estimator
 def test_settings_and_caches_are_left_alone(spark, estimator, df, any_budget):
     before = spark.sql("SET").collect()
     estimator().fit(df)
@@ -93,23 +100,27 @@ def test_rows_that_change_between_passes_are_noticed(estimator, df, conf):
     assert "different rows on different passes" in model.summary.warnings[0]
 
 
+@every_estimator
 def test_executors_with_another_version(estimator, df, model, monkeypatch):
     monkeypatch.setattr(clusterspark, "__version__", "99.0")
     with pytest.raises(DeploymentError, match=r"install clusterspark 99\.0 there") as caught:
         estimator().fit(df)
     assert "\n" not in str(caught.value)
+    packed = df.withColumn("f", functions.array("x0", "x1"))
     with pytest.raises(Exception, match=r"install clusterspark 99\.0 there"):
-        model.transform(df).collect()
+        model.setParams(featuresCols=None, featuresCol="f").transform(packed).collect()
 
 
 class Impurity(Evaluator):
     def _evaluate(self, dataset):
-        return dataset.select("blob", "prediction").distinct().count()
+        pairs = dataset.select("blob", "prediction").distinct().collect()
+        return len(pairs) - len({pair["prediction"] for pair in pairs})
 
     def isLargerBetter(self):
         return False
 
 
+@every_estimator
 def test_in_a_cross_validator(estimator, table, rows, truth):
     df = table(rows, blob=truth, noise=np.random.default_rng(0).normal(size=len(rows)))
     instance = estimator()

@@ -5,7 +5,7 @@ from pyspark.ml.linalg import Vectors, VectorUDT
 from pyspark.sql import functions, types
 
 from clusterspark import InputError
-from tests.support import XY, labels_of, same_partition
+from tests.support import XY, every_estimator, labels_of, same_partition
 
 
 def as_sparse(row):
@@ -17,15 +17,17 @@ def vectors(spark, values):
     return spark.createDataFrame(list(enumerate(values)), schema)
 
 
+@every_estimator
 @pytest.mark.parametrize("kind", ["float", "int", "short", "decimal(12,3)"])
 def test_any_numeric_type(estimator, df, truth, kind):
-    typed = df.select("id", df.x0.cast(kind), df.x1.cast("long"))
+    typed = df.select("id", "blob", df.x0.cast(kind), df.x1.cast("long"))
     assert same_partition(labels_of(estimator().fit(typed), typed), truth)
 
 
+@every_estimator
 @pytest.mark.parametrize("kind", ["double", "float", "int"])
 def test_an_array_column(estimator, df, truth, kind):
-    packed = df.select("id", functions.array(*XY).cast(f"array<{kind}>").alias("f"))
+    packed = df.select("id", "blob", functions.array(*XY).cast(f"array<{kind}>").alias("f"))
     assert same_partition(labels_of(estimator(featuresCol="f").fit(packed), packed), truth)
 
 
@@ -45,6 +47,7 @@ def test_vectors_give_the_labels_of_plain_columns(spark, estimator, table, rows,
     assert labels_of(estimator(featuresCol="f", scaling="zscore").fit(df), df) == [*expected, None]
 
 
+@every_estimator
 @pytest.mark.parametrize("source", ["parquet", "orc", "cache"])
 def test_vectors_straight_from_a_columnar_source(spark, estimator, df, truth, tmp_path, source):
     stored = VectorAssembler(inputCols=XY, outputCol="f").transform(df)
@@ -69,19 +72,22 @@ def test_wide_sparse_vectors_stay_within_the_budget(spark, estimator, conf, trut
     assert last is None
 
 
+@every_estimator
 def test_awkward_column_names(estimator, df, truth):
     names = ["a.b c", "`é` ${x}"]
-    renamed = df.withColumn("w", functions.lit(1)).toDF("id", *names, "w.`1")
+    renamed = df.withColumn("w", functions.lit(1)).toDF("id", *names, "blob", "w.`1")
     model = estimator(featuresCols=names, weightCol="w.`1", predictionCol="p.q").fit(renamed)
     labelled = model.transform(renamed)
-    assert labelled.columns == [*renamed.columns, "p.q"]
-    assert same_partition([row[-1] for row in sorted(labelled.collect())], truth)
+    assert labelled.columns[:6] == [*renamed.columns, "p.q"]
+    assert same_partition([row["p.q"] for row in sorted(labelled.collect())], truth)
 
 
+@every_estimator
 def test_column_names_match_in_any_letter_case(estimator, df, truth):
     assert same_partition(labels_of(estimator(featuresCols=["X0", "X1"]).fit(df), df), truth)
 
 
+@every_estimator
 @pytest.mark.parametrize("form", ["array", "vector"])
 def test_rows_of_unequal_length(spark, estimator, form):
     rows = [[1.0, 2.0], [3.0, 4.0], [1.0, 2.0, 3.0]]
@@ -89,7 +95,7 @@ def test_rows_of_unequal_length(spark, estimator, form):
     if form == "vector":
         df = vectors(spark, [Vectors.dense(rows[0]), Vectors.dense(rows[1]), as_sparse(rows[2])])
     with pytest.raises(InputError, match=r"^Column 'f' has a row of length 3 where length 2"):
-        estimator(featuresCol="f").fit(df)
+        estimator(featuresCol="f").fit(df.withColumn("blob", df.id))
 
 
 @pytest.mark.parametrize(

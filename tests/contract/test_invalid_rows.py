@@ -3,7 +3,7 @@ import pytest
 from pyspark.sql import functions
 
 from clusterspark import InputError
-from tests.support import XY, labels_of, same_partition
+from tests.support import XY, every_estimator, labels_of, same_partition
 
 
 @pytest.fixture
@@ -50,14 +50,16 @@ def test_no_valid_row(estimator, df, max_invalid, any_budget):
         estimator(maxInvalid=max_invalid).fit(df.withColumn("x1", functions.lit(float("nan"))))
 
 
-def test_null_and_negative_weights_are_invalid(estimator, table, rows):
-    df = table(rows, w=[None, -1.0, np.nan, np.inf] + [1.0] * 1196)
+@every_estimator
+def test_null_and_negative_weights_are_invalid(estimator, table, rows, truth):
+    df = table(rows, blob=truth, w=[None, -1.0, np.nan, np.inf] + [1.0] * 1196)
     assert estimator(weightCol="w").fit(df).summary.invalidCounts == {"w": 4}
 
 
+@every_estimator
 def test_zero_weights_are_labelled_but_have_no_influence(estimator, table, rows, truth, any_budget):
     rows[:200] += 1e4
-    df = table(rows, w=np.arange(1200) // 200)
+    df = table(rows, blob=truth, w=np.arange(1200) // 200)
     model = estimator(weightCol="w", scaling="range").fit(df)
     labels = labels_of(model, df)
     assert None not in labels
@@ -65,9 +67,10 @@ def test_zero_weights_are_labelled_but_have_no_influence(estimator, table, rows,
     assert same_partition(labels[200:], truth[200:])
 
 
-def test_all_weights_zero(estimator, table, rows):
+@every_estimator
+def test_all_weights_zero(estimator, table, rows, truth):
     with pytest.raises(InputError, match="No row has a weight above 0"):
-        estimator(weightCol="w").fit(table(rows, w=np.zeros(1200)))
+        estimator(weightCol="w").fit(table(rows, blob=truth, w=np.zeros(1200)))
 
 
 def test_one_row_with_nearly_all_the_weight(estimator, table, rows, truth, any_budget):
@@ -75,9 +78,12 @@ def test_one_row_with_nearly_all_the_weight(estimator, table, rows, truth, any_b
     assert same_partition(labels_of(estimator(weightCol="w").fit(df), df), truth)
 
 
+@every_estimator
 def test_a_weight_acts_as_copies(estimator, table, rows, truth):
     copies = np.where(truth == 2, 5, 1)
-    weighted = table(rows, w=copies)
-    expected = estimator(scaling="mad").fit(table(np.repeat(rows, copies, axis=0)))
+    weighted = table(rows, blob=truth, w=copies)
+    expected = estimator(scaling="mad").fit(
+        table(np.repeat(rows, copies, axis=0), blob=np.repeat(truth, copies))
+    )
     model = estimator(scaling="mad", weightCol="w").fit(weighted)
     assert labels_of(model, weighted) == labels_of(expected, weighted)

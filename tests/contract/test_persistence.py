@@ -10,7 +10,7 @@ from pyspark.ml.feature import VectorAssembler
 import clusterspark
 from clusterspark import InputError
 from clusterspark.ml.persistence import FORMAT_VERSION
-from tests.support import XY, labels_of, same_partition
+from tests.support import XY, every_estimator, labels_of, same_partition
 
 SAVED_MODELS = Path(__file__).parent / "saved_models"
 
@@ -27,6 +27,7 @@ def metadata_file(folder):
     return next((folder / "metadata").glob("part-*"))
 
 
+@every_estimator
 def test_a_model_comes_back_whole(name, estimator, df, tmp_path):
     model = estimator(scaling="zscore", predictionCol="group", seed=7).fit(df)
     path = tmp_path / "a [b] {c}*"
@@ -38,6 +39,7 @@ def test_a_model_comes_back_whole(name, estimator, df, tmp_path):
     assert json.loads(metadata_file(path).read_text())["class"] == f"clusterspark.{name}Model"
 
 
+@every_estimator
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_every_released_format_loads(name, table, version):
     folder = SAVED_MODELS / f"format-{version}"
@@ -49,6 +51,7 @@ def test_every_released_format_loads(name, table, version):
         np.testing.assert_equal(getattr(model.summary, field), value)
 
 
+@every_estimator
 def test_load_change_and_save_to_the_same_path(model, df, tmp_path):
     model.save(str(tmp_path))  # an empty folder
     loaded = type(model).load(str(tmp_path)).setPredictionCol("group")
@@ -102,6 +105,7 @@ def test_unloadable_folders_are_explained(estimator, model, tmp_path):
         load(str(tmp_path / "model"))
 
 
+@every_estimator
 def test_in_a_pipeline_that_is_saved_before_and_after_the_fit(estimator, df, truth, tmp_path):
     stages = [VectorAssembler(inputCols=XY, outputCol="f"), estimator(featuresCol="f")]
     Pipeline(stages=stages).save(str(tmp_path / "pipeline"))

@@ -191,7 +191,7 @@ class TestWorkedExamples:
     @staticmethod
     def rules(split_cost):
         return Rules.of(1, 2, bound=PUBLIC_1)._replace(
-            attribute_bits=float(split_cost), leaf_terms=0.0
+            attribute_bits=float(split_cost), share_terms=0.0
         )
 
     @staticmethod

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clusterspark.core.jit import exact_kernel
 from clusterspark.core.rows import Floats, Ints, Mask, kernel_input
@@ -11,7 +12,7 @@ from clusterspark.core.tree.rules import CLASS, WEIGHT
 
 # A histogram has a line for each bin: its least and greatest value, its rows, and class weights.
 LOW, HIGH, ROWS, FIRST_CLASS = range(4)
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE, _BUCKETS_PER_BIN = 4096, 4
 
 
 class Grid(NamedTuple):
@@ -39,7 +40,7 @@ class Grid(NamedTuple):
     def histogram(self, table: Floats, classes: int) -> Floats:
         histogram, zeros = empty(len(self.edges), classes), np.zeros(table.shape[1], np.int64)
         nothing = np.zeros(len(self.edges), bool)
-        tally(table, zeros, zeros, self.edges, self.starts[None], nothing, histogram)
+        Binner.of([self]).tally(table, zeros, zeros, nothing, histogram)
         return histogram
 
 
@@ -59,62 +60,100 @@ def add_to(histogram: Floats, other: Floats) -> None:
     histogram[:, ROWS:] += other[:, ROWS:]
 
 
-def tally(
-    table: Floats,
-    grids: Ints,
-    offsets: Ints,
-    edges: Floats,
-    starts: Ints,
-    held_bins: Mask,
-    histogram: Floats,
-) -> Mask:
-    """Add each row to the histogram, unless it falls in a held bin; gives the rows that do.
+class Binner(NamedTuple):
+    """Several grids end to end, with equal buckets over each attribute that say where to look."""
 
-    A row is binned on `starts[grid]`, or left out if its grid is -1, and counted at bin + offset.
-    """
-    inputs = (table, np.flatnonzero(grids >= 0), grids, offsets, edges, starts, held_bins)
-    steps = np.log2(np.diff(starts).max(axis=0) - 1.5).astype(np.int64) + 1
-    return _tally(*map(kernel_input, (*inputs, steps)), histogram)
+    edges: Floats
+    starts: Ints
+    """By grid and attribute, as are the next two."""
+    origins: Floats
+    scales: Floats
+    firsts: NDArray[np.uint32]
+    """The first bin that a value in each bucket can be in."""
+
+    @staticmethod
+    def of(grids: Sequence[Grid]) -> "Binner":
+        offsets = np.cumsum([0, *(len(grid.edges) for grid in grids)])
+        starts = np.array([grid.starts for grid in grids]) + offsets[:-1, None]
+        firsts = np.empty(_BUCKETS_PER_BIN * offsets[-1], np.uint32)
+        edges = np.concatenate([grid.edges for grid in grids])
+        binner = Binner(edges, starts, np.zeros(starts.shape), np.zeros(starts.shape), firsts)
+        _fill_buckets(binner)
+        return binner
+
+    def tally(
+        self, table: Floats, grids: Ints, offsets: Ints, held_bins: Mask, histogram: Floats
+    ) -> Mask:
+        """Add each row to the histogram, unless it falls in a held bin; gives the rows that do.
+
+        A row is left out if its grid is -1. Its offset is added to its bins.
+        """
+        rows = np.flatnonzero(grids >= 0)
+        by_row = [line.astype(np.uint32) for line in (rows, grids[rows], offsets[rows])]
+        rows, grids, offsets = map(kernel_input, by_row)  # unsigned, which spares index checks
+        return _tally(self, kernel_input(table), rows, grids, offsets, held_bins, histogram)
+
+
+@exact_kernel
+def _bucket(value: float, origin: float, scale: float, start: int, end: int) -> np.uint64:
+    place = (value - origin) * scale
+    place = min(place if place > 0 else 0.0, _BUCKETS_PER_BIN * (end - start) - 2.0)
+    return np.uint64(_BUCKETS_PER_BIN * start + np.int64(place))
+
+
+@exact_kernel
+def _fill_buckets(binner: Binner) -> None:
+    edges, starts, origins, scales, firsts = binner
+    for grid in range(len(starts)):
+        for attribute in range(starts.shape[1] - 1):
+            start, end = starts[grid, attribute], starts[grid, attribute + 1]
+            outliers = (end - start) // 8  # they would stretch the buckets
+            origin, top = edges[start + outliers], edges[max(start, end - 3 - outliers)]
+            scale = _BUCKETS_PER_BIN * (end - start - 2) / (top - origin)
+            scale = scale if 0 < scale < np.inf else 1.0
+            origin = origin if abs(origin) < np.inf else 0.0
+            origins[grid, attribute], scales[grid, attribute], place = origin, scale, start
+            for bucket in range(_BUCKETS_PER_BIN * start, _BUCKETS_PER_BIN * end):
+                while place < end - 2 and _bucket(edges[place], origin, scale, start, end) < bucket:
+                    place += 1
+                firsts[bucket] = place
 
 
 @exact_kernel
 def _tally(
+    binner: Binner,
     table: Floats,
     rows: Ints,
     grids: Ints,
     offsets: Ints,
-    edges: Floats,
-    starts: Ints,
     held_bins: Mask,
-    steps: Ints,
     histogram: Floats,
 ) -> Mask:
-    held = np.zeros(table.shape[1], np.bool_)
-    bins = np.empty((len(steps), _ROWS_AT_ONCE), np.uint32)
-    values, lasts = np.empty(_ROWS_AT_ONCE), np.empty(_ROWS_AT_ONCE, np.uint32)
+    edges, starts, origins, scales, firsts = binner
+    held, labels, weights = np.zeros(table.shape[1], np.bool_), table[CLASS], table[WEIGHT]
+    bins, one = np.empty((starts.shape[1] - 1, _ROWS_AT_ONCE), np.uint32), np.uint64(1)
     for begin in range(0, len(rows), _ROWS_AT_ONCE):
-        some = rows[begin : begin + _ROWS_AT_ONCE]
-        for attribute, found in enumerate(bins):
-            for at, row in enumerate(some):
-                values[at], found[at] = table[attribute, row], starts[grids[row], attribute]
-                lasts[at] = starts[grids[row], attribute + 1] - 2
-            # Binary searches, a step at a time for all rows, so that none waits for another.
-            for step in range(steps[attribute] - 1, -1, -1):
-                stride = np.uint32(1 << step)
-                for at in range(len(some)):
-                    tried = min(np.uint32(found[at] + stride - 1), lasts[at])
-                    found[at] += stride * np.uint32(edges[tried] < values[at])
-            for at, row in enumerate(some):
-                found[at] = (lasts[at] + 1 if np.isnan(values[at]) else found[at]) + offsets[row]
-                held[row] |= held_bins[found[at]]
-        for attribute, found in enumerate(bins):
-            for at, row in enumerate(some):
+        first, stop = np.uint64(begin), np.uint64(min(begin + _ROWS_AT_ONCE, len(rows)))
+        for attribute in range(len(bins)):
+            for at in range(first, stop):
+                row, grid = rows[at], grids[at]
+                value, end = table[attribute, row], starts[grid, attribute + 1]
+                origin, scale = origins[grid, attribute], scales[grid, attribute]
+                bucket = _bucket(value, origin, scale, starts[grid, attribute], end)
+                low, high = np.uint64(firsts[bucket]), np.uint64(firsts[bucket + one])
+                while low + one < high:
+                    middle = (low + high) >> one
+                    low, high = (middle + one, high) if edges[middle] < value else (low, middle)
+                low = np.uint64(end - 1) if np.isnan(value) else low + np.uint64(edges[low] < value)
+                bins[attribute, at - first] = line = np.uint32(low + offsets[at])
+                held[row] |= held_bins[line]
+        for attribute in range(len(bins)):
+            for at in range(first, stop):
+                row, line = rows[at], bins[attribute, at - first]
                 if not held[row]:
-                    line, value = found[at], table[attribute, row]
+                    value, label = table[attribute, row], np.uint32(FIRST_CLASS + labels[row])
                     histogram[line, LOW] = min(histogram[line, LOW], value)
                     histogram[line, HIGH] = max(histogram[line, HIGH], value)
                     histogram[line, ROWS] += 1
-                    histogram[line, FIRST_CLASS + np.uint32(table[CLASS, row])] += table[
-                        WEIGHT, row
-                    ]
+                    histogram[line, label] += weights[row]
     return held

@@ -39,13 +39,14 @@ def best_cut(
     counts: Floats,
     rules: Rules,
     floor: float,
-    exact: bool,
+    exact: np.bool_,
     scratch: Floats,
 ) -> Cut:
     """Cuts that gain less than `floor` may be passed over.
 
     Running sums estimate a gain in constant time, but their rounding depends on the path to it.
-    Unless `exact`, the result holds only that estimate.
+    Unless `exact`, the result holds only that estimate. (Numba would compile
+    this twice for a plain True and False.)
     """
     weights, x_log_x, entropy, left, inside = (
         lists.weights, lists.x_log_x, rules.entropy, scratch[0], scratch[1],

@@ -137,7 +137,7 @@ class _Column:
 
     def _least_values(self) -> int:
         bins = self._searched
-        return np.count_nonzero(bins[:, ROWS]) + np.count_nonzero(bins[:-1, LOW] < bins[:-1, HIGH])
+        return int((bins[:, ROWS] > 0).sum() + (bins[:-1, LOW] < bins[:-1, HIGH]).sum())
 
     def stump(self) -> Tree:
         sums = np.array([self._sums, self._left, self._sums - self._left])
@@ -165,7 +165,7 @@ class _Column:
 def _best_boundary(
     bins: Floats, counts: Floats, rules: Rules, bounds: Floats
 ) -> tuple[float, int, bool]:
-    """The gain, the number of bins on the left, and whether the last, missing values, joins them."""
+    """The gain, how many bins go left, and whether the last bin, of missing values, does too."""
     best, best_size, best_missing_left = NO_SPLIT, 0, False
     left = np.empty(len(counts))
     for missing_left in range(1 + (bins[-1, ROWS] > 0)):

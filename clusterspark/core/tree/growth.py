@@ -146,7 +146,8 @@ class Growth:
         self, tree: Tree, pending: dict[int, tuple[Unsplit, Evidence]]
     ) -> tuple[Tree, dict[int, tuple[Unsplit, Evidence]]]:
         """Gives the children that have evidence of their own."""
-        splits, below = {}, {}
+        splits: dict[int, Tree] = {}
+        below = {}
         while pending:
             number, (node, evidence) = pending.popitem()
             node.verdict = evidence.judge(self._categories, self._rules)

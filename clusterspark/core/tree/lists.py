@@ -1,4 +1,4 @@
-"""SPRINT's attribute lists (Shafer, Agrawal and Mehta 1996): sorted once, and divided at each split.
+"""SPRINT's attribute lists (Shafer, Agrawal and Mehta 1996): sorted once, then divided.
 
 An entry packs the rank of a row's value, its class and its number into one integer.
 """
@@ -30,7 +30,7 @@ def presort(table: Lines, categories: Ints, rules: Rules) -> Lists:
     count, weighted = len(table[CLASS]), (table[WEIGHT] != 1).any()
     x_log_x = np.arange(count + 1.0 if rules.entropy and not weighted else 0.0)
     x_log_x[1:] *= np.log2(x_log_x[1:])
-    entries, classes = np.empty((len(categories), count), np.int64), table[CLASS].astype(np.uint16)
+    entries, classes = np.empty((len(categories), count), np.int64), table[CLASS].astype(np.int16)
     for attribute, listed in enumerate(entries):
         line, coded = table[attribute], bool(categories[attribute])
         values = line.astype(np.float64)

@@ -1,7 +1,7 @@
 """MDL pruning (Mehta, Rissanen and Agrawal 1995) and PUBLIC's bounds (Rastogi and Shim 1998).
 
-Costs are in bits. A leaf's records cost nE + (k - 1)/2 · log2 n, which is never below nE, so
-PUBLIC's bounds hold for it.
+Costs are in bits. A leaf's records cost nE + (k - 1)/2 · log2 n, for the k classes that it has.
+That is never below nE, so PUBLIC's bounds hold for it.
 """
 
 import math
@@ -17,8 +17,10 @@ from clusterspark.core.tree.rules import PUBLIC_S, Rules
 
 @exact_kernel
 def leaf_cost(counts: Floats, rules: Rules) -> float:
-    rows = max(total(counts) * rules.unit, 1.0)
-    return 1 + entropy_bits(counts) * rules.unit + rules.leaf_terms * math.log2(rows)
+    rows, shares = max(total(counts) * rules.unit, 1.0), -1
+    for count in counts:
+        shares += count > 0
+    return 1 + entropy_bits(counts) * rules.unit + shares * rules.share_terms * math.log2(rows)
 
 
 @exact_kernel

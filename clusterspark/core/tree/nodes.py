@@ -119,21 +119,26 @@ class Tree(NamedTuple):
 
 @exact_kernel
 def _route(nodes: Nodes, members: Ints, table: Floats) -> Ints:
-    leaves = np.empty(table.shape[1], np.int64)
-    for row in range(len(leaves)):
-        place = 0
-        while nodes[place].left:
-            node = nodes[place]
-            value = table[node.attribute, row]
-            goes_left = value <= node.threshold
-            if np.isnan(value):
-                goes_left = node.missing_left
-            elif node.end_member > node.first_member:
+    """A level at a time for all rows, which leaves the processor no branch to guess."""
+    places, moving = np.zeros(table.shape[1], np.int64), np.empty(table.shape[1], np.uint32)
+    for row in range(len(moving)):
+        moving[row] = row
+    count = np.uint64(len(moving) if nodes[0].left else 0)
+    while count:
+        going_on = np.uint64(0)
+        for at in range(count):
+            row = moving[at]
+            node = nodes[np.uint64(places[row])]
+            value = table[np.uint64(node.attribute), row]
+            goes_left = (value <= node.threshold) | (np.isnan(value) & node.missing_left)
+            if node.end_member > node.first_member:
                 low, high = node.first_member, node.end_member - 1
                 while low < high:
                     middle = (low + high) >> 1
                     low, high = (middle + 1, high) if members[middle] < value else (low, middle)
-                goes_left = members[low] == value
-            place = node.left + 1 - goes_left
-        leaves[row] = place
-    return leaves
+                goes_left |= members[low] == value
+            places[row] = child = node.left + 1 - goes_left
+            moving[going_on] = row
+            going_on += np.uint64(nodes[np.uint64(child)].left != 0)
+        count = going_on
+    return places

@@ -20,7 +20,7 @@ from clusterspark.core.tree.rules import Rules
 from clusterspark.core.tree.sprint import grow
 
 LEAST_BINS, USEFUL_BINS = 16, 128
-_BINS_PER_ROOT_OF_ROWS = 1.0
+_BINS_PER_ROOT_OF_ROWS = 2
 _SPARE_LEVELS = 4
 _WIDEST_BAND, _WIDEST_TAILS = 0.02, 0.1  # shares of a node
 _LEAST_SAMPLE_IN_A_STRETCH = 4
@@ -60,8 +60,13 @@ class Planner:
         most_cells = max(1, allowance.bins // self.bins_for(USEFUL_BINS))
         guess = self._guess(node, most_cells)
         cells = np.flatnonzero(guess.nodes["left"] == 0)
-        numbers = max(1, np.count_nonzero(self.categories == 0))
-        affordable = (allowance.bins // len(cells) - self.bins_for(0)) // numbers
+        # An attribute with few values leaves its bins to the others.
+        some = node.sample[: len(self.categories), : 2 * USEFUL_BINS]
+        some = np.sort(some[self.categories == 0])
+        values = 1 + np.count_nonzero(some[:, 1:] > some[:, :-1], axis=1)
+        few = 4 * values < some.shape[1]
+        spare = allowance.bins // len(cells) - self.bins_for(0) - 2 * values[few].sum()
+        affordable = spare // max(1, np.count_nonzero(~few))
         wanted = _BINS_PER_ROOT_OF_ROWS * math.sqrt(node.rows)
         edges = self._edges(node, max(LEAST_BINS, int(min(affordable, wanted))))
 
@@ -153,7 +158,7 @@ class Planner:
             reach = int(scale * _WIDEST_BAND * nodes["rows"][at])
             for ends in _between(values, middle - reach - 1, middle + reach):
                 yield Stretch(attribute, *ends), np.flatnonzero(inside[at][is_cell])
-        numbers = np.flatnonzero(self.categories == 0)
+        numbers = np.flatnonzero(self.categories == 0).tolist()
         for at in tailed:
             own, cell = sample.compress(leaves == at, axis=1), np.flatnonzero(inside[at][is_cell])
             for attribute in numbers:
@@ -191,8 +196,8 @@ def _quantiles(sample: Floats, count: int) -> Floats:
 
 def _subdivide(low: float, high: float, pieces: int) -> Floats:
     """Evenly in value, and also in bit pattern, which narrows a bin of any range in a few steps."""
-    ends, points = np.array([low, high]), pieces // 2 + 2
-    patterns = np.linspace(*np.copysign(np.abs(ends).view(np.int64), ends), points)
+    ends, steps = np.array([low, high]), np.linspace(0, 1, pieces // 2 + 2)
+    patterns = np.interp(steps, [0, 1], np.copysign(np.abs(ends).view(np.int64), ends))
     by_pattern = np.copysign(np.abs(patterns).astype(np.int64).view(np.float64), patterns)
-    inner = np.concatenate([np.linspace(*ends.clip(-1e300, 1e300), points), by_pattern, [low]])
+    inner = np.concatenate([np.interp(steps, [0, 1], ends.clip(-1e300, 1e300)), by_pattern, [low]])
     return inner[(low <= inner) & (inner < high)]

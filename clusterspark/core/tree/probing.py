@@ -43,37 +43,33 @@ class Pass:
         guessed = tree.graft({probe.node: probe.guess for probe in probes})
         self._tree = guessed.for_routing()
         self.size, self._classes, self._seed = len(probes), classes, seed
-        self._edges = np.concatenate([probe.grid.edges for probe in probes])
+        self._grids = [probe.grid for probe in probes]
         self._held_bins = np.concatenate([probe.held_bins.ravel() for probe in probes])
         self._rates = np.array([*(probe.sample_rate for probe in probes), 0.0])
         self._probe_of = np.full(len(guessed.nodes), -1)
         self._offset_of = np.zeros(len(guessed.nodes), np.int64)
-        starts, edge_count, line_count, node_count = [], 0, 0, len(tree.nodes)
+        edge_count, line_count, node_count = 0, 0, len(tree.nodes)
         for number, probe in enumerate(probes):
             added = len(probe.guess.nodes) - 1
             places = np.append(probe.node, node_count + np.arange(added))
             cells = places[probe.guess.nodes["left"] == 0]
             lines = line_count + len(probe.grid.edges) * np.arange(len(cells))
             self._probe_of[cells], self._offset_of[cells] = number, lines - edge_count
-            starts.append(edge_count + probe.grid.starts)
             edge_count += len(probe.grid.edges)
             line_count += probe.held_bins.size
             node_count += added
-        self._starts = np.array(starts)
 
     @property
     def fixed_bytes(self) -> int:
         return len(self._held_bins) * bins.bin_bytes(self._classes)
 
     def __call__(self, tables: Iterable[Floats], partition: int) -> Findings:
-        rng = np.random.default_rng([self._seed, partition])
+        rng, binner = np.random.default_rng([self._seed, partition]), bins.Binner.of(self._grids)
         found = Findings(bins.empty(len(self._held_bins), self._classes), [], [])
         for table in tables:
             cells = self._tree.route(table)
             probes, offsets = self._probe_of[cells], self._offset_of[cells]
-            held = bins.tally(
-                table, probes, offsets, self._edges, self._starts, self._held_bins, found.histogram
-            )
+            held = binner.tally(table, probes, offsets, self._held_bins, found.histogram)
             found.held.append(table.compress(held, axis=1))
             if self._rates.any():
                 drawn = rng.random(len(cells)) < self._rates[probes]
@@ -92,9 +88,9 @@ class Pass:
             yield Evidence(probe.grid, cells, own_held), own_sample
 
     def _by_probe(self, tables: list[Floats]) -> list[Floats]:
-        table = np.hstack([np.empty((self._starts.shape[1] + 1, 0)), *tables])
+        table = np.hstack([np.empty((len(self._grids[0].starts) + 1, 0)), *tables])
         tables.clear()
         probes = self._probe_of[self._tree.route(table)]
         order = np.argsort(probes, kind="stable")
-        ends = np.cumsum(np.bincount(probes, minlength=len(self._starts)))
+        ends = np.cumsum(np.bincount(probes, minlength=self.size))
         return [table.take(rows, axis=1) for rows in np.split(order, ends[:-1])]

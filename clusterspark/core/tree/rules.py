@@ -28,8 +28,8 @@ class Rules(NamedTuple):
     """What PUBLIC charges a node that is yet to be split."""
     attribute_bits: float
     """The cost of naming a split's attribute."""
-    leaf_terms: float
-    """A leaf pays this many times log2 of its rows for its class shares."""
+    share_terms: float = 0.5
+    """A leaf pays this times log2 of its rows for each class share that it must state."""
 
     @staticmethod
     def of(
@@ -52,5 +52,4 @@ class Rules(NamedTuple):
             pruned=pruned,
             bound=bound if pruned else NO_BOUND,
             attribute_bits=math.log2(max(attributes, 1)),
-            leaf_terms=(classes - 1) / 2,
         )
