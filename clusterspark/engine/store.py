@@ -22,7 +22,7 @@ from clusterspark.errors import InputError
 
 # Spark batches by the number of rows, so rows this short keep a batch to a few megabytes.
 CHUNK_BYTES = 512
-_PARTITIONS_PER_BUDGET = 16
+_PARTITIONS_PER_BUDGET, _READ_PER_RETURNED = 16, 32
 
 Block = TypeVar("Block")
 
@@ -32,6 +32,8 @@ class Store(Generic[Block]):
     _chunks: DataFrame
     _budget: Budget
     rows: int
+    size: int
+    """In bytes."""
     partitions: int
 
     def reduce(self, task: Callable[[Iterator[Block], int], Result], fixed_bytes: int) -> Result:
@@ -40,8 +42,10 @@ class Store(Generic[Block]):
         def on_batches(batches: Iterator[pa.RecordBatch], number: int) -> Result:
             return task(_unpickled(batches), number)
 
+        # A task should read far more than it returns.
+        tasks = min(self.partitions, 2 + self.size // (_READ_PER_RETURNED * max(fixed_bytes, 1)))
         fan_in = self._budget.fan_in(fixed_bytes)
-        result = reduce_partitions(self._chunks, on_batches, self.partitions, fan_in)
+        result = reduce_partitions(self._chunks.coalesce(tasks), on_batches, tasks, fan_in)
         assert result is not None  # a store has at least one partition
         return result
 
@@ -74,13 +78,14 @@ def stored(
 
     cache = df.mapInArrow(run, "chunk binary, rows long, bytes long").persist()
     try:
-        sizes = cache.select("rows", "bytes", functions.spark_partition_id()).dropna().collect()
-        if not (rows := sum(size[0] for size in sizes)):
+        ends = cache.select("rows", "bytes", functions.spark_partition_id()).dropna().collect()
+        rows, size = (sum(end[total] for end in ends) for total in ("rows", "bytes"))
+        if not rows:
             raise InputError("The input has no rows.")
         # Starting a task costs as much as working through some megabytes.
-        worthwhile = 1 + _PARTITIONS_PER_BUDGET * sum(size[1] for size in sizes) // budget.total
-        partitions = min(worthwhile, max(size[2] for size in sizes) + 1)
-        yield Store(cache.select("chunk").coalesce(partitions), budget, rows, partitions)
+        worthwhile = 1 + _PARTITIONS_PER_BUDGET * size // budget.total
+        partitions = min(worthwhile, max(end[2] for end in ends) + 1)
+        yield Store(cache.select("chunk").coalesce(partitions), budget, rows, size, partitions)
     finally:
         cache.unpersist()
 

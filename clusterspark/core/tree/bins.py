@@ -12,6 +12,9 @@ from clusterspark.core.tree.rules import CLASS, WEIGHT
 
 # A histogram has a line for each bin: its least and greatest value, its rows, and class weights.
 LOW, HIGH, ROWS, FIRST_CLASS = range(4)
+# What is wanted of a bin's rows: only counts, also a list of its values, or the whole rows.
+COUNTED, LISTED, HELD = range(3)
+LISTING_BYTES = 32  # a line of a histogram, a value, a class and a weight
 _ROWS_AT_ONCE, _BUCKETS_PER_BIN = 4096, 4
 
 
@@ -39,8 +42,8 @@ class Grid(NamedTuple):
 
     def histogram(self, table: Floats, classes: int) -> Floats:
         histogram, zeros = empty(len(self.edges), classes), np.zeros(table.shape[1], np.int64)
-        nothing = np.zeros(len(self.edges), bool)
-        Binner.of([self]).tally(table, zeros, zeros, nothing, histogram)
+        wanted = np.full(len(self.edges), COUNTED, np.int8)
+        Binner.of([self]).tally(table, zeros, zeros, wanted, histogram)
         return histogram
 
 
@@ -82,16 +85,20 @@ class Binner(NamedTuple):
         return binner
 
     def tally(
-        self, table: Floats, grids: Ints, offsets: Ints, held_bins: Mask, histogram: Floats
-    ) -> Mask:
-        """Add each row to the histogram, unless it falls in a held bin; gives the rows that do.
+        self, table: Floats, grids: Ints, offsets: Ints, wanted: Ints, histogram: Floats
+    ) -> tuple[Mask, Floats]:
+        """Add the rows that are not held to the histogram. Gives those that are, and the listings.
 
         A row is left out if its grid is -1. Its offset is added to its bins.
         """
         rows = np.flatnonzero(grids >= 0)
         by_row = [line.astype(np.uint32) for line in (rows, grids[rows], offsets[rows])]
         rows, grids, offsets = map(kernel_input, by_row)  # unsigned, which spares index checks
-        return _tally(self, kernel_input(table), rows, grids, offsets, held_bins, histogram)
+        listings = np.empty((table.size if LISTED in wanted else 0, 4))
+        held, count = _tally(
+            self, kernel_input(table), rows, grids, offsets, wanted, histogram, listings
+        )
+        return held, listings[:count].copy()
 
 
 @exact_kernel
@@ -126,9 +133,11 @@ def _tally(
     rows: Ints,
     grids: Ints,
     offsets: Ints,
-    held_bins: Mask,
+    wanted: Ints,
     histogram: Floats,
-) -> Mask:
+    listings: Floats,
+) -> tuple[Mask, int]:
+    count = 0
     edges, starts, origins, scales, firsts = binner
     held, labels, weights = np.zeros(table.shape[1], np.bool_), table[CLASS], table[WEIGHT]
     bins, one = np.empty((starts.shape[1] - 1, _ROWS_AT_ONCE), np.uint32), np.uint64(1)
@@ -146,7 +155,7 @@ def _tally(
                     low, high = (middle + one, high) if edges[middle] < value else (low, middle)
                 low = np.uint64(end - 1) if np.isnan(value) else low + np.uint64(edges[low] < value)
                 bins[attribute, at - first] = line = np.uint32(low + offsets[at])
-                held[row] |= held_bins[line]
+                held[row] |= wanted[line] == HELD
         for attribute in range(len(bins)):
             for at in range(first, stop):
                 row, line = rows[at], bins[attribute, at - first]
@@ -156,4 +165,8 @@ def _tally(
                     histogram[line, HIGH] = max(histogram[line, HIGH], value)
                     histogram[line, ROWS] += 1
                     histogram[line, label] += weights[row]
-    return held
+                    if wanted[line] == LISTED:
+                        listings[count, 0], listings[count, 1] = line, value
+                        listings[count, 2], listings[count, 3] = labels[row], weights[row]
+                        count += 1
+    return held, count

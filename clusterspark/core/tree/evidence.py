@@ -1,8 +1,8 @@
 """What a pass has shown of a node's rows, and the exact split that follows from it, if one does.
 
-Most rows are known only by histograms, and some are held whole. A cut between bins is scored
-exactly. A cut through a bin is ruled out by its bound, or scored exactly if all the bin's rows are
-held. The split is proved once no other bin is left that could match it.
+Most rows are known only by histograms; some are held whole, and some have one value listed. A cut
+between bins is scored exactly. A cut through a bin is ruled out by its bound, or scored exactly if
+all the bin's values are known. The split is proved once no other bin could match it.
 """
 
 from typing import NamedTuple
@@ -14,8 +14,10 @@ from clusterspark.core.rows import Floats, Ints, Mask
 from clusterspark.core.tree.bins import FIRST_CLASS, HIGH, LOW, ROWS, Grid, add_to
 from clusterspark.core.tree.impurity import NO_SPLIT, gain, gain_bound, midpoint, winner
 from clusterspark.core.tree.nodes import Tree
-from clusterspark.core.tree.rules import Rules
+from clusterspark.core.tree.rules import CLASS, WEIGHT, Rules
 from clusterspark.core.tree.subsets import best_subset
+
+_VALUES_IN_A_FINER_BIN = 32
 
 
 class Stretch(NamedTuple):
@@ -31,30 +33,40 @@ class Verdict(NamedTuple):
     """The best split seen, as a stump."""
     proved: bool
     suspects: list[Stretch]
-    """A pass that holds their rows, and keeps `edges`, proves the split."""
+    """A pass that holds or lists their rows, and keeps `edges`, proves the split."""
     suspect_rows: int
     edges: list[Floats]
 
 
+class Cell(NamedTuple):
+    histogram: Floats
+    listed: Floats
+    """Lines for the bin, in rising order, and the value, class and weight."""
+
+
 class Evidence(NamedTuple):
     grid: Grid
-    cells: list[Floats]
-    """Histograms. A child inherits them only if no cell has rows on both sides of the split."""
+    cells: list[Cell]
+    """A child inherits them only if no cell has rows on both sides of the split."""
     held: Floats
 
-    def whole(self, classes: int) -> tuple[Floats, Mask]:
-        """The histogram of all rows, and the bins whose rows are all held."""
-        histogram = self.grid.histogram(self.held, classes)
-        held_rows = histogram[:, ROWS].copy()
+    def totals(self, classes: int) -> tuple[int, Floats]:
+        """The rows, and the weight of each class."""
+        sums = np.bincount(self.held[CLASS].astype(np.intp), self.held[WEIGHT], classes)
+        sums = np.append(self.held.shape[1], sums).astype(np.float64)
         for cell in self.cells:
-            add_to(histogram, cell)
-        return histogram, held_rows == histogram[:, ROWS]
+            sums += cell.histogram[self.grid.span(0), ROWS:].sum(axis=0)
+        return int(sums[0]), sums[1:]
 
     def judge(self, categories: Ints, rules: Rules) -> Verdict:
-        histogram, all_held = self.whole(rules.classes)
-        spans = map(self.grid.span, range(len(categories)))
+        histogram = self.grid.histogram(self.held, rules.classes)
+        known = histogram[:, ROWS].copy()
+        for cell in self.cells:
+            add_to(histogram, cell.histogram)
+            known += np.bincount(cell.listed[0].astype(np.intp), minlength=len(known))
+        all_known, spans = known == histogram[:, ROWS], map(self.grid.span, range(len(categories)))
         columns = [
-            _Column(attribute, histogram[span], all_held[span], bool(categories[attribute]), rules)
+            _Column(attribute, histogram[span], all_known[span], bool(categories[attribute]), rules)
             for attribute, span in enumerate(spans)
         ]
 
@@ -64,23 +76,31 @@ class Evidence(NamedTuple):
             return [c.bounds >= max(floor, 0) for c, floor in zip(columns, floors, strict=True)]
 
         for column, bins in zip(columns, alive(), strict=True):
-            column.open_up(bins & column.all_held, self.held)
+            if (bins & column.all_known).any():
+                column.open_up(bins & column.all_known, self._known_values(column.attribute))
         suspects = list(zip(columns, alive(), strict=True))
         gains, shares = np.array([(c.gain, c.left_share) for c in columns]).T.copy()
         attribute = winner(gains, shares, rules.by_ratio)
         return Verdict(
             columns[attribute].stump() if attribute >= 0 else None,
-            all(column.all_held[bins].all() for column, bins in suspects),
+            all(column.all_known[bins].all() for column, bins in suspects),
             [Stretch(c.attribute, *ends) for c, bins in suspects for ends in c.bins[bins, :ROWS]],
             int(sum(column.bins[bins, ROWS].sum() for column, bins in suspects)),
             [column.bins[:, HIGH].copy() for column in columns],
         )
 
+    def _known_values(self, attribute: int) -> Floats:
+        """As a table of one attribute."""
+        span, tables = self.grid.span(attribute), [self.held[[attribute, CLASS, WEIGHT]]]
+        for _, listed in self.cells:
+            tables.append(listed[1:, slice(*np.searchsorted(listed[0], [span.start, span.stop]))])
+        return np.hstack(tables)
+
     def divide(self, split: Tree) -> "tuple[Evidence, Evidence] | tuple[None, None]":
         attribute = split.nodes[0]["attribute"]
-        sides: tuple[list[Floats], list[Floats]] = ([], [])
+        sides: tuple[list[Cell], list[Cell]] = ([], [])
         for cell in self.cells:
-            bins = cell[self.grid.span(attribute)]
+            bins = cell.histogram[self.grid.span(attribute)]
             ends = np.append(
                 bins[:-1][bins[:-1, ROWS] > 0, :ROWS], [np.nan] * (bins[-1, ROWS] > 0).item()
             )
@@ -99,24 +119,31 @@ class _Column:
     """One attribute's bins that have rows, and its best split between them."""
 
     def __init__(
-        self, attribute: int, histogram: Floats, all_held: Mask, categorical: bool, rules: Rules
+        self, attribute: int, histogram: Floats, all_known: Mask, categorical: bool, rules: Rules
     ) -> None:
         self.attribute, self._categorical, self._rules = attribute, categorical, rules
         filled = np.flatnonzero(histogram[:-1, ROWS])
-        self.bins, self.all_held, self._missing = histogram[filled], all_held[filled], histogram[-1]
+        self.bins, self.all_known, self._missing = (
+            histogram[filled],
+            all_known[filled],
+            histogram[-1],
+        )
         self._sums = histogram[:, ROWS:].sum(axis=0)
         self.bounds = self._search(self.bins)
 
-    def open_up(self, bins: Mask, held: Floats) -> None:
-        """Search again, with a bin for each value in these bins."""
-        if not bins.any():
-            return
-        values = held[self.attribute]
-        inside = np.append(bins, False)[np.searchsorted(self.bins[:, HIGH], values)]
-        rows = held[[self.attribute, -2, -1]].compress(inside, axis=1)
-        by_value = Grid.of([rows[0]]).histogram(rows, self._rules.classes)
-        finer = np.concatenate([self.bins[~bins], by_value[by_value[:, ROWS] > 0]])
-        self._search(finer[np.argsort(finer[:, LOW], kind="stable")])
+    def open_up(self, opening: Mask, table: Floats) -> None:
+        """Search these bins again from their values: in finer bins, and then one value to a bin."""
+        bins = self.bins
+        for step in (_VALUES_IN_A_FINER_BIN, 1):
+            inside = np.append(opening, False)[np.searchsorted(bins[:, HIGH], table[0])]
+            table = table.compress(inside, axis=1)
+            edges = np.append(np.sort(table[0])[::step], bins[opening, HIGH])
+            finer = Grid.of([edges]).histogram(table, self._rules.classes)
+            closed = np.count_nonzero(~opening)
+            bins = np.concatenate([bins[~opening], finer[finer[:, ROWS] > 0]])
+            order = np.argsort(bins[:, LOW], kind="stable")
+            bins = bins[order]
+            opening = (self._search(bins) >= max(self.gain, 0)) & (order >= closed)
 
     def _search(self, bins: Floats) -> Floats:
         """Gives the bound of each bin."""

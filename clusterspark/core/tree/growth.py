@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from clusterspark.core.rows import Floats, Ints
-from clusterspark.core.tree.bins import FIRST_CLASS, ROWS, bin_bytes
+from clusterspark.core.tree.bins import LISTING_BYTES, bin_bytes
 from clusterspark.core.tree.evidence import Evidence
 from clusterspark.core.tree.lists import MOST_ROWS
 from clusterspark.core.tree.mdl import may_split, prune, undecided_splits
@@ -52,6 +52,7 @@ class Room(NamedTuple):
     task_rows: int
     sample_rows: int
     held_rows: int
+    listings: int
     histogram_bytes: int
 
     @staticmethod
@@ -60,8 +61,8 @@ class Room(NamedTuple):
         in_a_task = min(budget // (record_bytes + working), MOST_ROWS - 1)
         # Sharing rows out among nodes takes a second copy of them.
         sampled = min(budget // (3 * (2 * in_a_table + working)), _MOST_SAMPLED)
-        held = budget // (6 * in_a_table)
-        return Room(max(in_a_task, 2), max(sampled, 1), held, budget // 8)
+        held, listings = budget // (6 * in_a_table), budget // (8 * LISTING_BYTES)
+        return Room(max(in_a_task, 2), max(sampled, 1), held, listings, budget // 16)
 
 
 def require_same_rows(found: int, expected: int) -> None:
@@ -84,7 +85,7 @@ class Growth:
         self._built = 1
 
     def run(self, rows: int, sample: Floats) -> Grown:
-        rules = self._rules
+        rules, self._rows = self._rules, rows
         if sample.shape[1] == rows:
             return grow(sample, self._categories, rules)
         tree = Tree.leaves(np.zeros((1, rules.classes)), np.array([rows]))
@@ -113,11 +114,8 @@ class Growth:
         pending = {}
         for probe, (evidence, sample) in zip(probes, shares, strict=True):
             node = self._large.pop(probe.node)
-            sums = evidence.whole(self._rules.classes)[0][evidence.grid.span(0)][:, ROWS:].sum(
-                axis=0
-            )
-            require_same_rows(sums[0], node.rows)
-            tree.counts[probe.node] = sums[FIRST_CLASS - ROWS :]
+            rows, tree.counts[probe.node] = evidence.totals(self._rules.classes)
+            require_same_rows(rows, node.rows)
             node.sample, node.probed = sample if probe.sample_rate else node.sample, True
             if may_split(tree.counts[probe.node], node.depth, self._rules):
                 pending[probe.node] = (node, evidence)
@@ -138,7 +136,9 @@ class Growth:
             node = self._large[number]
             share = node.rows / chosen_rows
             sampled = room.sample_rows * node.rows // all_rows
-            allowance = Allowance(int(bins * share), int(room.held_rows * share), sampled)
+            allowance = Allowance(
+                int(bins * share), int(room.held_rows * share), int(room.listings * share), sampled
+            )
             probes.append(self._planner.probe(number, node, allowance))
         return probes
 
@@ -152,6 +152,9 @@ class Growth:
             number, (node, evidence) = pending.popitem()
             node.verdict = evidence.judge(self._categories, self._rules)
             if not node.verdict.proved:
+                node.bold &= (
+                    node.verdict.suspect_rows * self._rows < self._room.held_rows * node.rows
+                )
                 self._queue(number, node)
             elif split := node.verdict.best:
                 first = len(tree.nodes) + 2 * len(splits)
@@ -160,7 +163,9 @@ class Growth:
                     if not may_split(split.counts[side], node.depth + 1, self._rules):
                         continue
                     sample = node.sample.compress(sides == side, axis=1)
-                    child = Unsplit(int(split.nodes["rows"][side]), node.depth + 1, sample)
+                    child = Unsplit(
+                        int(split.nodes["rows"][side]), node.depth + 1, sample, bold=node.bold
+                    )
                     if inherited and child.rows > self._room.task_rows:
                         below[first + side - 1] = (child, inherited)
                     else:

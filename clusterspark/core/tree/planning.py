@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clusterspark.core.rows import Floats, Ints
-from clusterspark.core.tree.bins import Grid
+from clusterspark.core.tree.bins import COUNTED, HELD, LISTED, Grid
 from clusterspark.core.tree.evidence import Stretch, Verdict
 from clusterspark.core.tree.nodes import Tree
 from clusterspark.core.tree.probing import Probe
@@ -34,6 +34,8 @@ class Unsplit:
     depth: int
     sample: Floats
     verdict: Verdict | None = None
+    bold: bool = True
+    """Whether guesses have held for its ancestors, so that several levels are worth guessing."""
     probed: bool = False
     """Whether the verdict comes from a probe of this very node."""
 
@@ -43,7 +45,14 @@ class Allowance(NamedTuple):
 
     bins: int
     held_rows: int
+    listings: int
     sample_rows: int
+
+
+class Request(NamedTuple):
+    kind: int
+    stretch: Stretch
+    cells: Ints
 
 
 @dataclass(frozen=True)
@@ -58,39 +67,39 @@ class Planner:
 
     def probe(self, number: int, node: Unsplit, allowance: Allowance) -> Probe:
         most_cells = max(1, allowance.bins // self.bins_for(USEFUL_BINS))
-        guess = self._guess(node, most_cells)
+        expected = self._expected_tree(node, most_cells)
+        guess = self._trimmed(expected, node, most_cells if node.bold else min(most_cells, 2))
         cells = np.flatnonzero(guess.nodes["left"] == 0)
-        # An attribute with few values leaves its bins to the others.
-        some = node.sample[: len(self.categories), : 2 * USEFUL_BINS]
-        some = np.sort(some[self.categories == 0])
-        values = 1 + np.count_nonzero(some[:, 1:] > some[:, :-1], axis=1)
-        few = 4 * values < some.shape[1]
-        spare = allowance.bins // len(cells) - self.bins_for(0) - 2 * values[few].sum()
-        affordable = spare // max(1, np.count_nonzero(~few))
-        wanted = _BINS_PER_ROOT_OF_ROWS * math.sqrt(node.rows)
-        edges = self._edges(node, max(LEAST_BINS, int(min(affordable, wanted))))
+        bins = allowance.bins // len(cells)
+        edges = self._edges(node, self._share_bins(node, expected, bins))
 
-        holds, room = [], allowance.held_rows
-        if node.verdict and node.verdict.suspect_rows <= room:
-            holds = [(stretch, np.arange(len(cells))) for stretch in node.verdict.suspects]
-            room -= node.verdict.suspect_rows
-        elif node.verdict:
-            pieces = max(4, max(affordable, LEAST_BINS) // len(node.verdict.suspects))
-            for attribute, low, high in node.verdict.suspects:
-                edges[attribute].append(_subdivide(low, high, pieces))
-        holds += self._likely_cuts(node, guess, room)
-        for (attribute, low, high), _ in holds:
+        requests, held_rows, listings = [], allowance.held_rows, allowance.listings
+        if verdict := node.verdict:
+            everywhere = np.arange(len(cells))
+            if verdict.suspect_rows <= held_rows:
+                requests = [Request(HELD, stretch, everywhere) for stretch in verdict.suspects]
+                held_rows -= verdict.suspect_rows
+            elif verdict.suspect_rows <= listings:
+                requests = [Request(LISTED, stretch, everywhere) for stretch in verdict.suspects]
+            else:
+                pieces = max(4, bins // (2 * len(verdict.suspects)))
+                for attribute, low, high in verdict.suspects:
+                    edges[attribute].append(_subdivide(low, high, pieces))
+        if node.sample.shape[1]:
+            spare_listings = 0 if verdict or node.bold else listings
+            requests += self._likely_cuts(node, guess, held_rows, spare_listings)
+        for _, (attribute, low, high), _ in requests:
             edges[attribute].append(np.array([np.nextafter(low, -np.inf), high]))
 
         grid = Grid.of([np.concatenate(own) for own in edges])
-        held_bins = np.zeros((len(cells), len(grid.edges)), bool)
-        for stretch, in_cells in holds:
-            held_bins[in_cells, grid.covering(*stretch)] = True
+        wanted = np.full((len(cells), len(grid.edges)), COUNTED, np.int8)
+        for kind, stretch, in_cells in sorted(requests, key=lambda request: request.kind):
+            wanted[in_cells, grid.covering(*stretch)] = kind
         thin = 4 * node.sample.shape[1] < allowance.sample_rows
-        return Probe(number, guess, grid, held_bins, thin * allowance.sample_rows / node.rows)
+        return Probe(number, guess, grid, wanted, thin * allowance.sample_rows / node.rows)
 
-    def _guess(self, node: Unsplit, most_cells: int) -> Tree:
-        """The sample's tree, under the best split seen so far, down to nodes that fit a task."""
+    def _expected_tree(self, node: Unsplit, most_cells: int) -> Tree:
+        """The sample's tree, under the best split seen so far."""
         share = node.sample.shape[1] / node.rows
         levels = math.ceil(math.log2(min(node.rows / self.task_rows, most_cells))) + _SPARE_LEVELS
 
@@ -107,16 +116,41 @@ class Planner:
             parts = {side: node.sample.compress(sides == side, axis=1) for side in (1, 2)}
             guess = lead.graft({side: from_sample(parts[side], node.depth + 1) for side in parts})
             guess.nodes[0]["rows"] = len(sides)
-        else:
-            guess = from_sample(node.sample, node.depth)
+            return guess
+        return from_sample(node.sample, node.depth)
+
+    def _trimmed(self, guess: Tree, node: Unsplit, most_cells: int) -> Tree:
+        """Without the splits of nodes that will fit a task."""
+        share = node.sample.shape[1] / node.rows
         rows = np.where(guess.nodes["left"] > 0, guess.nodes["rows"], 0)
         too_small = rows <= 0.9 * self.task_rows * share  # a margin for the sample's error
         too_small[np.argsort(-rows, kind="stable")[most_cells - 1 :]] = True
         return guess.cut(too_small).compact()
 
-    def _edges(self, node: Unsplit, count: int) -> list[list[Floats]]:
+    def _share_bins(self, node: Unsplit, expected: Tree, bins: int) -> Ints:
+        """A few bins rule out an attribute that is far behind, which leaves many for the others.
+
+        Where a large node has no split to expect, none is far behind.
+        """
+        nodes, share = expected.nodes, node.sample.shape[1] / node.rows
+        large = nodes[nodes["rows"] >= self.task_rows * share]
+        contending = np.isin(np.arange(len(self.categories)), nodes["attribute"][nodes["left"] > 0])
+        contending |= (large["left"] == 0).any()
+        some = np.sort(node.sample[: len(self.categories), : 2 * USEFUL_BINS])
+        values = 1 + np.count_nonzero(some[:, 1:] > some[:, :-1], axis=1)
+        repetitive = 4 * values < some.shape[1]
+        contending &= ~repetitive & (self.categories == 0)
+        few = min(USEFUL_BINS // 2, bins // len(self.categories))
+        many = few + (bins - self.bins_for(few)) // max(1, np.count_nonzero(contending))
+        wanted = _BINS_PER_ROOT_OF_ROWS * math.sqrt(node.rows)
+        counts = np.where(
+            contending, min(many, int(wanted)), np.maximum(few, 8 * values * repetitive)
+        )
+        return np.maximum(counts, LEAST_BINS)
+
+    def _edges(self, node: Unsplit, counts: Ints) -> list[list[Floats]]:
         edges = []
-        for attribute, codes in enumerate(self.categories):
+        for attribute, (codes, count) in enumerate(zip(self.categories, counts, strict=True)):
             if codes:
                 edges.append([np.arange(float(codes))])
                 continue
@@ -129,14 +163,14 @@ class Planner:
             edges.append(own)
         return edges
 
-    def _likely_cuts(self, node: Unsplit, guess: Tree, room: int) -> Iterator[tuple[Stretch, Ints]]:
+    def _likely_cuts(
+        self, node: Unsplit, guess: Tree, held_rows: int, listings: int
+    ) -> Iterator[Request]:
         """A band round each guessed threshold, and the tails of cells that stay too large.
 
         A node of mere noise is best cut near an end, level after level, and its tails prove those.
         """
         sample, nodes = node.sample, guess.nodes
-        if not sample.shape[1]:
-            return
         share = sample.shape[1] / node.rows
         is_cell = nodes["left"] == 0
         inside = np.eye(len(nodes), dtype=bool)
@@ -149,15 +183,18 @@ class Planner:
             2 * _WIDEST_BAND * nodes["rows"][banded].sum()
             + _WIDEST_TAILS * nodes["rows"][tailed].sum()
         )
-        scale = min(1.0, room * share / max(wanted, 1))
+        scale = min(1.0, held_rows * share / max(wanted, 1))
 
         for at in banded:
             attribute = nodes["attribute"][at]
             values = _sorted(sample[attribute][inside[at][leaves]])
             middle = np.searchsorted(values, nodes["threshold"][at], side="right")
-            reach = int(scale * _WIDEST_BAND * nodes["rows"][at])
-            for ends in _between(values, middle - reach - 1, middle + reach):
-                yield Stretch(attribute, *ends), np.flatnonzero(inside[at][is_cell])
+            held = scale * _WIDEST_BAND * nodes["rows"][at]
+            for kind, reach in ((HELD, int(held)), (LISTED, int(listings * share / 2))):
+                for ends in _between(values, middle - reach - 1, middle + reach):
+                    yield Request(
+                        kind, Stretch(attribute, *ends), np.flatnonzero(inside[at][is_cell])
+                    )
         numbers = np.flatnonzero(self.categories == 0).tolist()
         for at in tailed:
             own, cell = sample.compress(leaves == at, axis=1), np.flatnonzero(inside[at][is_cell])
@@ -166,7 +203,7 @@ class Planner:
                 reach = int(scale * _WIDEST_TAILS * len(values) / (2 * len(numbers)))
                 last = len(values) - 1
                 for ends in _between(values, -1, reach) + _between(values, last - reach, last + 1):
-                    yield Stretch(attribute, *ends), cell
+                    yield Request(HELD, Stretch(attribute, *ends), cell)
 
 
 def _sorted(values: Floats) -> Floats:
@@ -189,9 +226,13 @@ def _quantiles(sample: Floats, count: int) -> Floats:
     if not len(values):
         return values
     places = np.sin(np.linspace(0, np.pi / 2, count)) ** 2 * (len(values) - 1)
-    picked = values[np.unique(places.astype(np.intp))]
-    common = picked[1:][picked[1:] == picked[:-1]]  # each gets a bin to itself
-    return np.concatenate([picked, np.nextafter(common, -np.inf)])
+    picked = values[places.astype(np.intp)]
+    repeated = values[1:][values[1:] == values[:-1]]
+    with np.errstate(invalid="ignore"):  # finer than the sample, where that is thin
+        between = np.interp(places, np.arange(len(values)), values)
+    common = np.intersect1d(picked, repeated)  # each gets a bin to itself
+    between = between[~np.isin(picked, common) & ~np.isnan(between)]
+    return np.concatenate([between, common, np.nextafter(common, -np.inf)])
 
 
 def _subdivide(low: float, high: float, pieces: int) -> Floats:

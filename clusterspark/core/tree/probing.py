@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clusterspark.core.rows import Floats, Mask
+from clusterspark.core.rows import Floats, Ints
 from clusterspark.core.tree import bins
 from clusterspark.core.tree.bins import Grid
-from clusterspark.core.tree.evidence import Evidence
+from clusterspark.core.tree.evidence import Cell, Evidence
 from clusterspark.core.tree.nodes import Tree
 
 
@@ -20,20 +20,26 @@ class Probe(NamedTuple):
     guess: Tree
     """Its expected subtree. Each leaf is a cell, and gets a histogram."""
     grid: Grid
-    held_bins: Mask
-    """For each cell, the bins whose rows are wanted whole."""
+    wanted: Ints
+    """For each cell and bin: COUNTED, LISTED or HELD."""
     sample_rate: float
 
 
 @dataclass
 class Findings:
     histogram: Floats
+    listed: list[Floats]
     held: list[Floats]
     sampled: list[Floats]
 
     def __add__(self, other: "Findings") -> "Findings":
         bins.add_to(self.histogram, other.histogram)
-        return Findings(self.histogram, self.held + other.held, self.sampled + other.sampled)
+        return Findings(
+            self.histogram,
+            self.listed + other.listed,
+            self.held + other.held,
+            self.sampled + other.sampled,
+        )
 
 
 class Pass:
@@ -44,7 +50,7 @@ class Pass:
         self._tree = guessed.for_routing()
         self.size, self._classes, self._seed = len(probes), classes, seed
         self._grids = [probe.grid for probe in probes]
-        self._held_bins = np.concatenate([probe.held_bins.ravel() for probe in probes])
+        self._wanted = np.concatenate([probe.wanted.ravel() for probe in probes])
         self._rates = np.array([*(probe.sample_rate for probe in probes), 0.0])
         self._probe_of = np.full(len(guessed.nodes), -1)
         self._offset_of = np.zeros(len(guessed.nodes), np.int64)
@@ -56,20 +62,21 @@ class Pass:
             lines = line_count + len(probe.grid.edges) * np.arange(len(cells))
             self._probe_of[cells], self._offset_of[cells] = number, lines - edge_count
             edge_count += len(probe.grid.edges)
-            line_count += probe.held_bins.size
+            line_count += probe.wanted.size
             node_count += added
 
     @property
     def fixed_bytes(self) -> int:
-        return len(self._held_bins) * bins.bin_bytes(self._classes)
+        return len(self._wanted) * bins.bin_bytes(self._classes)
 
     def __call__(self, tables: Iterable[Floats], partition: int) -> Findings:
         rng, binner = np.random.default_rng([self._seed, partition]), bins.Binner.of(self._grids)
-        found = Findings(bins.empty(len(self._held_bins), self._classes), [], [])
+        found = Findings(bins.empty(len(self._wanted), self._classes), [], [], [])
         for table in tables:
             cells = self._tree.route(table)
             probes, offsets = self._probe_of[cells], self._offset_of[cells]
-            held = binner.tally(table, probes, offsets, self._held_bins, found.histogram)
+            held, listed = binner.tally(table, probes, offsets, self._wanted, found.histogram)
+            found.listed.append(listed)
             found.held.append(table.compress(held, axis=1))
             if self._rates.any():
                 drawn = rng.random(len(cells)) < self._rates[probes]
@@ -81,10 +88,17 @@ class Pass:
     ) -> Iterator[tuple[Evidence, Floats]]:
         """The evidence and the fresh sample of each probe."""
         held, sampled, line = self._by_probe(found.held), self._by_probe(found.sampled), 0
+        listed = np.vstack([np.empty((0, 4)), *found.listed])
+        found.listed.clear()
+        listed = listed.take(np.argsort(listed[:, 0]), axis=0).T
+        lines = listed[0].copy()
         for probe, own_held, own_sample in zip(probes, held, sampled, strict=True):
-            histogram = found.histogram[line : line + probe.held_bins.size]
-            line += len(histogram)
-            cells = np.split(histogram, len(probe.held_bins))
+            cells, size = [], len(probe.grid.edges)
+            for _ in probe.wanted:
+                own = listed[:, slice(*np.searchsorted(lines, [line, line + size]))]
+                own[0] -= line
+                cells.append(Cell(found.histogram[line : line + size], own))
+                line += size
             yield Evidence(probe.grid, cells, own_held), own_sample
 
     def _by_probe(self, tables: list[Floats]) -> list[Floats]:
