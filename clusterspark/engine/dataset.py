@@ -25,7 +25,7 @@ from clusterspark.errors import InputError
 
 _LEAST_GAIN_FROM_PACKING = 6
 # From this many on, plain columns reach Python faster as one array for each row.
-_COLUMNS_WORTH_PACKING = 8
+_COLUMNS_WORTH_PACKING = 4
 
 
 class Dataset:

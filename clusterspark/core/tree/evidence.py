@@ -52,8 +52,8 @@ class Evidence(NamedTuple):
 
     def totals(self, classes: int) -> tuple[int, Floats]:
         """The rows, and the weight of each class."""
-        sums = np.bincount(self.held[CLASS].astype(np.intp), self.held[WEIGHT], classes)
-        sums = np.append(self.held.shape[1], sums).astype(np.float64)
+        counts = np.bincount(self.held[CLASS].astype(np.intp), self.held[WEIGHT], classes)
+        sums = np.array([self.held.shape[1], *counts], np.float64)
         for cell in self.cells:
             sums += cell.histogram[self.grid.span(0), ROWS:].sum(axis=0)
         return int(sums[0]), sums[1:]

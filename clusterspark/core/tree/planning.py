@@ -141,7 +141,7 @@ class Planner:
         repetitive = 4 * values < some.shape[1]
         contending &= ~repetitive & (self.categories == 0)
         few = min(USEFUL_BINS // 2, bins // len(self.categories))
-        many = few + (bins - self.bins_for(few)) // max(1, np.count_nonzero(contending))
+        many = few + (bins - self.bins_for(few)) // max(1, int(contending.sum()))
         wanted = _BINS_PER_ROOT_OF_ROWS * math.sqrt(node.rows)
         counts = np.where(
             contending, min(many, int(wanted)), np.maximum(few, 8 * values * repetitive)
