@@ -6,6 +6,16 @@ from typing import TYPE_CHECKING, Any
 from clusterspark.errors import ClustersparkError, DeploymentError, InputError
 
 if TYPE_CHECKING:
+    from clusterspark.clustering.birch import Birch as Birch
+    from clusterspark.clustering.birch import BirchModel as BirchModel
+    from clusterspark.clustering.density import DataBubbles as DataBubbles
+    from clusterspark.clustering.density import DataBubblesModel as DataBubblesModel
+    from clusterspark.clustering.density import Optics as Optics
+    from clusterspark.clustering.density import OpticsModel as OpticsModel
+    from clusterspark.clustering.hierarchy import Agglomerative as Agglomerative
+    from clusterspark.clustering.hierarchy import AgglomerativeModel as AgglomerativeModel
+    from clusterspark.clustering.hierarchy import BisectingKMeans as BisectingKMeans
+    from clusterspark.clustering.hierarchy import BisectingKMeansModel as BisectingKMeansModel
     from clusterspark.clustering.kmeans import KMeans as KMeans
     from clusterspark.clustering.kmeans import KMeansModel as KMeansModel
     from clusterspark.metrics import ClassificationEvaluator as ClassificationEvaluator
@@ -17,6 +27,15 @@ __version__ = "0.1.0"
 # Loaded on first use: pyspark.ml takes over a second to import, and executors never need it.
 _MODULES = {
     "ClassificationEvaluator": "clusterspark.metrics",
+    **dict.fromkeys(("Birch", "BirchModel"), "clusterspark.clustering.birch"),
+    **dict.fromkeys(
+        ("DataBubbles", "DataBubblesModel", "Optics", "OpticsModel"),
+        "clusterspark.clustering.density",
+    ),
+    **dict.fromkeys(
+        ("Agglomerative", "AgglomerativeModel", "BisectingKMeans", "BisectingKMeansModel"),
+        "clusterspark.clustering.hierarchy",
+    ),
     "DecisionTree": "clusterspark.trees.decision_tree",
     "DecisionTreeModel": "clusterspark.trees.model",
     "KMeans": "clusterspark.clustering.kmeans",

@@ -84,7 +84,7 @@ def _parse_flags(command: str, arguments: list[str]) -> dict[str, Any]:
             shape = {"action": "append", "metavar": "KEY=VALUE"}
         elif option.default is not None:
             doc += f" (default: {option.default})"
-        parser.add_argument(f"--{flag}", dest=flag, help=doc, **shape)
+        parser.add_argument(f"--{flag}", dest=flag, help=doc.replace("%", "%%"), **shape)
     parser.add_argument("--config" if options else "config", metavar="FILE", help="a TOML job file")
     parser.add_argument("--set", action="append", metavar="KEY=VALUE", help="override a key of it")
     flags, unknown = parser.parse_known_args(arguments)

@@ -13,6 +13,7 @@ MASTERS = {"local": "local[2]", "connect": "local[2]", "cluster": "local-cluster
 
 def pytest_addoption(parser):
     parser.addoption("--spark", choices=list(MASTERS), default="local", help="the kind of session")
+    parser.addoption("--brief", action="store_true", help="run most contract tests on KMeans alone")
 
 
 @pytest.fixture(scope="session")

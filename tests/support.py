@@ -1,14 +1,10 @@
 """Generated data and independent answers."""
 
 import numpy as np
-import pytest
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 XY = ["x0", "x1"]
-# For each public name: the Params that make it look for k compact clusters.
-CLUSTERINGS = {"KMeans": lambda k: {"k": k}}
-every_estimator = pytest.mark.parametrize("name", [*CLUSTERINGS, "DecisionTree"])
 
 
 def blobs(count, k, width=2, seed=0, gap=30.0):

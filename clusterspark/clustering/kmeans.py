@@ -14,7 +14,7 @@ from clusterspark.core.space import Space
 from clusterspark.core.survey import Survey, SurveyPlan
 from clusterspark.engine.budget import SETTING as BUDGET_SETTING
 from clusterspark.engine.dataset import Dataset
-from clusterspark.errors import InputError, listing
+from clusterspark.errors import InputError
 from clusterspark.ml.base import Summary
 from clusterspark.ml.clustering import (
     ClusterEstimator,
@@ -22,20 +22,26 @@ from clusterspark.ml.clustering import (
     ClusterParams,
     warn_of_dominant_column,
 )
-from clusterspark.ml.params import Setting, matrix, number, one_of, text, whole_number
+from clusterspark.ml.params import Configurable, Setting, matrix, number, one_of, whole_number
 from clusterspark.ml.persistence import State
+from clusterspark.ml.shared import HasInitialModel
 
 _MOST_CLUSTERS = 100_000
 _MOST_CENTRE_VALUES = 25_000_000
 _LEAST_SAMPLE_PER_CENTRE = 2
 
 
-class _KMeansParams(ClusterParams):
-    k = Setting("k", "the number of clusters", whole_number(1, _MOST_CLUSTERS), 2)
+class HasPasses(Configurable):
     maxIter = Setting("maxIter", "the most finishing passes over all rows", whole_number(0), 20)
     tol = Setting(
         "tol", "the share of the cost that another pass must promise to save", number(0, 1), 1e-3
     )
+    getMaxIter, setMaxIter = maxIter.accessors()
+    getTol, setTol = tol.accessors()
+
+
+class _KMeansParams(HasPasses, ClusterParams, HasInitialModel):
+    k = Setting("k", "the number of clusters", whole_number(1, _MOST_CLUSTERS), 2)
     distanceMeasure = Setting(
         "distanceMeasure", "euclidean or cosine", one_of("euclidean", "cosine"), "euclidean"
     )
@@ -44,15 +50,9 @@ class _KMeansParams(ClusterParams):
         "centres to start from, in the input's units; they keep their order",
         matrix,
     )
-    initialModel = Setting(
-        "initialModel", "a saved model to start from; its numbering and scaling are kept", text
-    )
     getK, setK = k.accessors()
-    getMaxIter, setMaxIter = maxIter.accessors()
-    getTol, setTol = tol.accessors()
     getDistanceMeasure, setDistanceMeasure = distanceMeasure.accessors()
     getInitialCenters, setInitialCenters = initialCenters.accessors()
-    getInitialModel, setInitialModel = initialModel.accessors()
 
 
 @dataclass(frozen=True)
@@ -130,30 +130,9 @@ class KMeans(_KMeansParams, ClusterEstimator[KMeansModel]):
     def _train(self, data: Dataset, rng: np.random.Generator) -> KMeansModel:
         initial, inherited = self._start(data)
         k = self.getK() if initial is None else len(initial)
-        _require_room(data, k)
-
-        def scan(plan: SurveyPlan) -> Survey:
-            survey = data.reduce(plan, plan.fixed_bytes, f"finishing pass {run.passes + 1}")
-            data.progress.step(f"cost {_cost_factor(data) * survey.sums.squares.sum():.6g}")
-            return survey
-
-        sample = data.sample(sample_size(k), rng)
-        data.progress.step(f"searching {sample.points.size:,} rows for {k:,} centres")
         search = Search(k, data.space.spherical, data.census.rows, rng)
-        run = KMeansRun(sample, scan, search, data.room, self.getMaxIter(), self.getTol(), initial)
-        del sample  # the run frees what it no longer needs
-        clusters = run.fit()
-
-        if (found := np.count_nonzero(clusters.weights)) < k and self.getMaxIter():
-            kind = "directions" if data.space.spherical else "points"
-            cause = f"the input has only {found} distinct {kind}"
-            if not run.converged:
-                cause = "the fit ran out of passes"
-            data.progress.warn(f"{found} of the {k} clusters asked for have rows, because {cause}.")
-        if not run.converged:
-            data.progress.warn(f"the cost was still falling after maxIter ({run.passes}) passes.")
-        warn_of_dominant_column(data, clusters.total_variances())
-        model = KMeansModel(data.space, _summary(data, clusters, run.passes), clusters.centres)
+        clusters, passes = find_clusters(data, search, self, initial)
+        model = KMeansModel(data.space, _summary(data, clusters, passes), clusters.centres)
         return model.setParams(k=k, **inherited)
 
     def _start(self, data: Dataset) -> tuple[Floats | None, dict[str, Any]]:
@@ -174,23 +153,10 @@ class KMeans(_KMeansParams, ClusterEstimator[KMeansModel]):
         return initial, {}
 
     def _start_from_model(self, data: Dataset) -> tuple[Floats, dict[str, Any]]:
-        earlier = KMeansModel.read().session(data.spark).load(self.getInitialModel())
+        earlier = self._load_initial_model(KMeansModel, data, "distanceMeasure")
         inherited = {name: earlier.getOrDefault(name) for name in ("scaling", "distanceMeasure")}
-        for name, value in inherited.items():
-            if self.isSet(name) and self.getOrDefault(name) != value:
-                raise InputError(
-                    f"{name} is {self.getOrDefault(name)!r}, but initialModel has {value!r}."
-                )
-        before, now = earlier.getFeaturesCols(), data.features.names
-        both_plain = before and data.features.form == "plain"
-        if both_plain and [name.lower() for name in before] != [name.lower() for name in now]:
-            raise InputError(
-                f"initialModel was fitted on the columns {listing(before)}; "
-                f"give the same ones in the same order, not {listing(now)}."
-            )
         centres = earlier._centres
         self._require_shape(data, centres, "initialModel", also_fine=earlier.getK())
-        data.space = earlier._space
         return centres, inherited
 
     def _require_shape(
@@ -203,6 +169,38 @@ class KMeans(_KMeansParams, ClusterEstimator[KMeansModel]):
             raise InputError(
                 f"{source} has {width} features, but the input has {data.census.width}."
             )
+
+
+def find_clusters(
+    data: Dataset, search: Search, settings: HasPasses, initial: Floats | None
+) -> tuple[Clusters, int]:
+    """And the number of finishing passes."""
+    k = search.k
+    _require_room(data, k)
+
+    def scan(plan: SurveyPlan) -> Survey:
+        survey = data.reduce(plan, plan.fixed_bytes, f"finishing pass {run.passes + 1}")
+        data.progress.step(f"cost {_cost_factor(data) * survey.sums.squares.sum():.6g}")
+        return survey
+
+    sample = data.sample(sample_size(k), search.rng)
+    data.progress.step(f"searching {sample.points.size:,} rows for {k:,} centres")
+    run = KMeansRun(
+        sample, scan, search, data.room, settings.getMaxIter(), settings.getTol(), initial
+    )
+    del sample  # the run frees what it no longer needs
+    clusters = run.fit()
+
+    if (found := np.count_nonzero(clusters.weights)) < k and settings.getMaxIter():
+        kind = "directions" if data.space.spherical else "points"
+        cause = f"the input has only {found} distinct {kind}"
+        if not run.converged:
+            cause = "the fit ran out of passes"
+        data.progress.warn(f"{found} of the {k} clusters asked for have rows, because {cause}.")
+    if not run.converged:
+        data.progress.warn(f"the cost was still falling after maxIter ({run.passes}) passes.")
+    warn_of_dominant_column(data, clusters.total_variances())
+    return clusters, run.passes
 
 
 def _require_room(data: Dataset, k: int) -> None:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from clusterspark.core.breathing import Solution
-from clusterspark.core.lloyd import Lloyd
+from clusterspark.core.lloyd import POLISH_TOL, Lloyd
 from clusterspark.core.nearest import assign
 from clusterspark.core.rescue import Evidence
 from clusterspark.core.rows import Floats, Ints, Points
 from clusterspark.core.sampling import Sample
-from clusterspark.core.search import POLISH_TOL, Search, beats_noise
+from clusterspark.core.search import Search, beats_noise
 from clusterspark.core.sharpening import sharpen
 from clusterspark.core.sums import ClusterSums
 from clusterspark.core.survey import Survey, SurveyPlan
@@ -133,11 +133,8 @@ class KMeansRun:
             on_sample = Solution.of(points, centres)
             survey = self.scan(self._plan(points, on_sample))
             self.passes += 1
-            border = survey.border.points(centres.shape[1])
-            descent = Lloyd(border, centres, self.search.spherical, survey.sums)
-            steps = self.search.steps(border) if self.max_passes else 0
-            # No row off the border can change sides while all centres stay within this reach.
-            descent.run(POLISH_TOL, steps, reach=0.499 * survey.border.lowest_rejected)
+            steps_for = self.search.steps if self.max_passes else lambda _: 0
+            descent, steps = survey.descend(centres, self.search.spherical, steps_for)
             exact = Clusters.of(descent.centres, descent.sums, centres)
             if best is None or exact.cost < best.cost:
                 best = exact
@@ -158,7 +155,7 @@ class KMeansRun:
                 self.converged = False
                 return best
             centres = proposal
-            del survey, border, descent  # make room for the next pass's rows
+            del survey, descent  # make room for the next pass's rows
 
     def _plan(self, points: Points, on_sample: Solution) -> SurveyPlan:
         k, found = len(on_sample.centres), on_sample.found

@@ -10,6 +10,8 @@ from clusterspark.core.nearest import assign
 from clusterspark.core.rows import Floats, Points, dense, squared_norms, take, unit_length
 from clusterspark.core.sums import ClusterSums
 
+POLISH_TOL = 1e-6
+
 
 class Lloyd:
     """A descent from `anchors` that can be resumed.

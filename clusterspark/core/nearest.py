@@ -5,6 +5,7 @@ close to call are settled by double-precision differences, so labels depend neit
 nor on how far the data lies from the origin.
 """
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,6 +97,17 @@ class CentreIndex:
             found.first[chunk] = distances[nearest]
             distances[nearest] = np.inf
             found.second[chunk] = distances.min(axis=1)
+
+
+@dataclass(frozen=True)
+class Relabelled:
+    """Gives each row the label of its nearest centre."""
+
+    centres: CentreIndex
+    labels: Ints
+
+    def __call__(self, rows: Rows) -> Ints:
+        return self.labels[self.centres.labels(rows)]
 
 
 def assign(rows: Rows, centres: Floats) -> Assignment:

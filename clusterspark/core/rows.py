@@ -1,6 +1,6 @@
 """Matrices of rows, dense or sparse, and the few operations that differ between the two."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,6 +11,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Rows: TypeAlias = Floats | sparse.csr_array
+_VALUES_IN_A_SLICE = 1 << 16
 
 
 class Points(NamedTuple):
@@ -48,6 +49,18 @@ def take(rows: Rows, index: Ints) -> Rows:
 
 def dense(rows: Rows) -> Floats:
     return rows if isinstance(rows, np.ndarray) else rows.toarray()
+
+
+def slices_of(rows: Rows) -> list[slice]:
+    """Runs that are small enough to make dense, and to stay in the processor's cache."""
+    step = max(1, _VALUES_IN_A_SLICE // rows.shape[1])
+    return [slice(start, start + step) for start in range(0, rows.shape[0], step)]
+
+
+def dense_pieces(blocks: Iterable[Points]) -> Iterator[Points]:
+    """The rows that have weight."""
+    for rows, weights in (block.weighted() for block in blocks):
+        yield from (Points(dense(rows[part]), weights[part]) for part in slices_of(rows))
 
 
 def squared_norms(rows: Rows) -> Floats:

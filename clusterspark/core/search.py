@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clusterspark.core.breathing import Breathing, Solution
-from clusterspark.core.lloyd import Lloyd
+from clusterspark.core.lloyd import POLISH_TOL, Lloyd
 from clusterspark.core.rows import Floats, Mask, Points
 from clusterspark.core.sampling import draw
 from clusterspark.core.seeding import add_centres, seed
@@ -21,7 +21,6 @@ _STEPS_PER_POLISH = 5
 _SAME_COST, _FINDS_TO_TRUST = 1e-4, 3
 # Descending on a sample of m rows gains up to about this many times k/m on noise alone.
 _NOISE_PER_CENTRE = 10
-POLISH_TOL = 1e-6
 
 
 def beats_noise(points: Points, centres: Floats, polished: Solution) -> bool:

@@ -9,7 +9,7 @@ from clusterspark.core.jit import kernel
 from clusterspark.core.rows import Floats, Ints, Points, kernel_input, with_values
 
 # Taking rows out of a sum leaves rounding behind; this share of the weight moved counts as none.
-_RESIDUE = 1e-13
+RESIDUE = 1e-13
 
 
 @dataclass
@@ -77,7 +77,7 @@ class ClusterSums:
         self.add(points, new, anchors)
         before = self.weights.copy()
         self.add(points, old, anchors, sign=-1)
-        emptied = self.weights <= _RESIDUE * before
+        emptied = self.weights <= RESIDUE * before
         self.weights[emptied] = self.offsets[emptied] = self.squares[emptied] = 0
 
     def means(self, anchors: Floats) -> Floats:

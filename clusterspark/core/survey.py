@@ -6,11 +6,12 @@ another pass. Costly rows are drawn in proportion to their cost, and so reveal a
 that the first sample missed.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from clusterspark.core.lloyd import POLISH_TOL, Lloyd
 from clusterspark.core.nearest import CentreIndex
 from clusterspark.core.partition import Partition
 from clusterspark.core.rows import Floats, Points
@@ -33,6 +34,15 @@ class Survey:
             self.border + other.border,
             self.costly + other.costly,
         )
+
+    def descend(
+        self, centres: Floats, spherical: bool, steps_for: Callable[[Points], int]
+    ) -> tuple[Lloyd, int]:
+        """Lloyd's iteration from the pass's centres, as far as it is exact for all rows."""
+        border = self.border.points(centres.shape[1])
+        descent, steps = Lloyd(border, centres, spherical, self.sums), steps_for(border)
+        # No row off the border can change sides while all centres stay within this reach.
+        return descent.run(POLISH_TOL, steps, reach=0.499 * self.border.lowest_rejected), steps
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ _KINDS: list[tuple[type[types.DataType] | tuple[type[types.DataType], ...], Kind
     (types.TimestampType, "timestamp"),
     (types.TimestampNTZType, "timestamp_ntz"),
 ]
-_COPIES_OF_A_BLOCK = 4
+_COPIES_OF_A_BLOCK, _VALUES_IN_A_BLOCK, _LEAST_ROWS_WORTH_A_BLOCK = 4, 1 << 18, 500
 
 
 def kind_of(kind: types.DataType) -> Kind | None:
@@ -141,7 +141,8 @@ class Tabulation:
     ) -> None:
         self._packed, self._width, self._attributes = packed, width, attributes
         self.lines = width + len(attributes) + spare_lines
-        self._step = budget.rows(_COPIES_OF_A_BLOCK * 8 * self.lines)
+        in_cache = max(_VALUES_IN_A_BLOCK // self.lines, _LEAST_ROWS_WORTH_A_BLOCK)
+        self._step = min(budget.rows(_COPIES_OF_A_BLOCK * 8 * self.lines), in_cache)
         numbered = list(enumerate(attributes, width))
         self._texts = [line for line, attribute in numbered if attribute.has_text_keys]
         self._doubles = [line for line, attribute in numbered if not attribute.has_text_keys]

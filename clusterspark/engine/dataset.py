@@ -72,7 +72,7 @@ class Dataset:
             self.space = Space.plain(width, spherical)
             return
         moments = self.reduce(partial(total_moments, width=width), 32 * width, "column statistics")
-        self._require_weight(moments.weight)
+        self.require_weight(moments.weight)
         offset, spread = moments.mean, np.sqrt(moments.squares / moments.weight)
         if method == "range":
             offset, spread = moments.low, moments.high - moments.low
@@ -107,7 +107,7 @@ class Dataset:
         width = self.census.width
         if self.census.rows <= min(count, self.room):
             points = Points.join(self.reduce(gather, 0, "a fit in memory").exact, width)
-            self._require_weight(points.weights.sum())
+            self.require_weight(points.weights.sum())
             return Sample(points, np.inf)
 
         exact_count = drawn_count = min(count, self.room)
@@ -120,7 +120,7 @@ class Dataset:
             gathered = self._draw(rate, rate * drawn_count / exact_count, rng)
             points = Points.join(gathered.exact, width)
             if 2 * points.size >= exact_count or rate * self.census.lightest >= 1:
-                self._require_weight(points.weights.sum())
+                self.require_weight(points.weights.sum())
                 return Sample(points, rate, tuple(gathered.packed))
             # Invalid rows, or a few very heavy ones, have taken up the draws.
             rate *= max(1.5, exact_count / (points.size + 3))
@@ -149,7 +149,7 @@ class Dataset:
             self._partitions = max(self._partitions, scanned.tally.last_partition + 1)
         return scanned
 
-    def _require_weight(self, weight: float) -> None:
+    def require_weight(self, weight: float) -> None:
         if weight > 0:
             return
         if not self.tally.invalid:  # a sample alone cannot say which columns are at fault

@@ -4,7 +4,10 @@ Rows cross from the JVM to Python a value at a time, and blocks at the speed of 
 """
 
 import io
+import itertools
+import os
 import pickle
+import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -52,11 +55,11 @@ class Store(Generic[Block]):
     def map(
         self, task: Callable[[Iterator[Block]], Iterator[pa.RecordBatch]], schema: str
     ) -> DataFrame:
-        unpack = shipped((task, _unpickled))
+        unpack = shipped((task, _unpickled, _after_all_input))
 
         def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            work, unpickled = unpack()
-            return work(unpickled(batches))
+            work, unpickled, after_all_input = unpack()
+            return after_all_input(work(unpickled(batches)))
 
         return self._chunks.mapInArrow(run, schema)
 
@@ -67,14 +70,14 @@ def stored(
 ) -> Iterator[Store[Block]]:
     """Reads `df` once. A user's mistake that `pack` finds is raised by the first `reduce`."""
     # Spark would let two equal plans share a cache, and one fit then drop the other's.
-    unpack = shipped((_pickled, pack, uuid.uuid4()))
+    unpack = shipped((_pickled, pack, _after_all_input, uuid.uuid4()))
 
     def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         try:
-            pickled, work, _ = unpack()
+            pickled, work, after_all_input, _ = unpack()
         except ImportError:  # the first reduce says so
             return iter([pa.RecordBatch.from_pydict({"chunk": [b""], "rows": [1], "bytes": [0]})])
-        return pickled(batches, work)
+        return after_all_input(pickled(batches, work))
 
     cache = df.mapInArrow(run, "chunk binary, rows long, bytes long").persist()
     try:
@@ -102,6 +105,23 @@ def joined_bytes(array: pa.Array) -> memoryview:
     width = np.int64 if pa.types.is_large_binary(array.type) else np.int32
     ends = np.frombuffer(offsets, width, array.offset + len(array) + 1)
     return memoryview(data or b"").cast("B")[ends[array.offset] : ends[-1]]
+
+
+def _after_all_input(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Holds a task's output in Spark's scratch folder until its input has been read.
+
+    A worker that writes much while Spark is still sending fills the socket both ways, and on some
+    Linux kernels it then stalls for good.
+    """
+    if (first := next(batches, None)) is None:
+        return
+    folder = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None
+    with tempfile.TemporaryFile(dir=folder) as file:
+        with pa.ipc.new_stream(file, first.schema) as writer:
+            for batch in itertools.chain([first], batches):
+                writer.write_batch(batch)
+        file.seek(0)
+        yield from pa.ipc.open_stream(file)
 
 
 def _pickled(

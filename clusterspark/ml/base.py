@@ -1,6 +1,7 @@
 """What every estimator, model and summary is."""
 
 from abc import abstractmethod
+from collections import Counter
 from dataclasses import dataclass, fields
 from typing import Any, Generic, TypeVar
 
@@ -44,6 +45,16 @@ class Summary:
             "warnings": progress.warnings,
         }
 
+    def plus(self, other: "Summary", sign: int = 1) -> "Summary":
+        """The rows of both, and the other's warnings."""
+        counts = Counter(self.invalidCounts)
+        counts.update({name: sign * count for name, count in other.invalidCounts.items()})
+        rows, invalid = (
+            self.numRows + sign * other.numRows,
+            self.numInvalid + sign * other.numInvalid,
+        )
+        return Summary(rows, invalid, dict((+counts).most_common()), other.warnings)
+
     def state(self) -> State:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
@@ -80,6 +91,7 @@ class BaseModel(BaseParams, Model):
     def __init__(self, summary: Summary) -> None:
         super().__init__()
         self._summary = summary
+        self._latest = summary  # of the last input alone, where a model has gathered several
 
     @property
     def summary(self) -> Summary:

@@ -1,7 +1,7 @@
 """The estimator and the model that all clusterings of numeric features extend."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from clusterspark.engine.decoding import LARGEST_VALUE, Decoder
 from clusterspark.engine.labelling import with_labels
 from clusterspark.engine.progress import Progress
 from clusterspark.engine.tally import Tally
-from clusterspark.errors import InputError
+from clusterspark.errors import InputError, listing
 from clusterspark.ml.base import BaseEstimator, BaseModel, BaseParams, Summary
 from clusterspark.ml.persistence import State
 from clusterspark.ml.shared import HasFeatures, HasScaling
@@ -39,6 +39,25 @@ class ClusterEstimator(ClusterParams, BaseEstimator[Fitted], Generic[Fitted]):
 
     def _learn(self, df: DataFrame, progress: Progress, rng: np.random.Generator) -> Fitted:
         return self._train(self._dataset(df, self.getWeightCol(), progress), rng)
+
+    def _load_initial_model(self, kind: type[Fitted], data: Dataset, *fixed: str) -> Fitted:
+        """Also gives `data` that model's space. The `fixed` Params may not be set otherwise."""
+        earlier = kind.read().session(data.spark).load(self.getOrDefault("initialModel"))
+        for name in ("scaling", *fixed):
+            if self.isSet(name) and self.getOrDefault(name) != (
+                value := earlier.getOrDefault(name)
+            ):
+                raise InputError(
+                    f"{name} is {self.getOrDefault(name)!r}, but initialModel has {value!r}."
+                )
+        earlier._adopt(data, "initialModel")
+        return earlier
+
+    def _earlier_model(self, kind: type[Fitted], data: Dataset) -> Fitted:
+        """`initialModel`, with the Params that this estimator sets, and its own for the method."""
+        earlier = self._load_initial_model(kind, data)
+        earlier.setParams(**dict.fromkeys(("featuresCol", "featuresCols", "weightCol")))
+        return earlier.setParams(**{param.name: value for param, value in self._paramMap.items()})
 
 
 class ClusterModel(ClusterParams, BaseModel):
@@ -80,6 +99,22 @@ class ClusterModel(ClusterParams, BaseModel):
         strict, budget = self.getHandleInvalid() == "error", Budget.of(dataset.sparkSession)
         decoder = Decoder(features.names, features.form, self._space, strict, budget)
         return with_labels(dataset, self.getPredictionCol(), features, decoder, self._labeller())
+
+    def _adopt(self, data: Dataset, title: str) -> None:
+        """Put more rows of the same features into this model's space."""
+        names = data.features.names if data.features.form == "plain" else None
+        self._require_features(names, data.census.width, title)
+        data.space = self._space
+
+    def _require_features(self, names: Sequence[str] | None, width: int, title: str) -> None:
+        own = self.getFeaturesCols()
+        if own and names and [name.lower() for name in own] != [name.lower() for name in names]:
+            raise InputError(
+                f"{title} was fitted on the columns {listing(own)}; "
+                f"give the same ones in the same order, not {listing(names)}."
+            )
+        if width != self.numFeatures:
+            raise InputError(f"{title} has {self.numFeatures} features, but the input has {width}.")
 
     def _audit(self, df: DataFrame) -> Tally:
         """Count the rows that `transform` cannot label, and fail as a fit would."""

@@ -73,6 +73,11 @@ class HasSeed(Configurable):
     getSeed, setSeed = seed.accessors()
 
 
+class HasInitialModel(Configurable):
+    initialModel = Setting("initialModel", "a saved model to go on from; its scaling is kept", text)
+    getInitialModel, setInitialModel = initialModel.accessors()
+
+
 class HasScaling(Configurable):
     scaling = Setting(
         "scaling",

@@ -12,6 +12,11 @@ class Job(NamedTuple):
 
 JOBS = {
     "kmeans": Job("cluster rows by k-means", "KMeans"),
+    "birch": Job("cluster rows from a CF tree that later runs can add to", "Birch"),
+    "bubbles": Job("find clusters of any shape from data bubbles", "DataBubbles"),
+    "optics": Job("find clusters of any shape by OPTICS", "Optics"),
+    "agglomerative": Job("build a hierarchy by merging", "Agglomerative"),
+    "bisecting": Job("build a hierarchy by bisecting k-means", "BisectingKMeans"),
     "tree": Job("learn an exact decision tree", "DecisionTree", supervised=True),
     "predict": Job("label rows with a saved model", None),
 }

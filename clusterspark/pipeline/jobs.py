@@ -72,7 +72,7 @@ class Run:
         with self._stage("save"):
             model.write().session(self._spark).save(str(staging / output.MODEL))
         self._write_assignments(model, df, copied, staging)
-        summary = model.summary
+        summary = model._latest
         metrics = {
             "settings": self._settings(model),
             "rows": _row_counts(summary.numRows, summary.numInvalid, summary.invalidCounts),

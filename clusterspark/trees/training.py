@@ -22,7 +22,7 @@ from clusterspark.engine.progress import Progress
 from clusterspark.engine.reducing import reduce_partitions
 from clusterspark.engine.store import CHUNK_BYTES, Store, binary_array, joined_bytes
 
-_VALUES_WORTH_A_TASK = 2_000_000
+_VALUES_WORTH_A_TASK = 1_000_000
 _SHUFFLED = "task int, node long, records binary"
 
 
@@ -68,11 +68,12 @@ class TrainingRows:
         buffered = self.budget.rows(2 * self.records.dtype.itemsize)
         deal = _Dealer(self.codebook, tree.for_routing(), task_of, self.records, buffered)
         dealt = self.store.map(deal, _SHUFFLED)
-        # Before Spark 4.1 the task numbers are hashed, and some partitions get several.
-        by_task = (
-            dealt.repartitionById if hasattr(type(dealt), "repartitionById") else dealt.repartition
+        by_id = hasattr(type(dealt), "repartitionById")  # before Spark 4.1, tasks are hashed
+        arrived = (dealt.repartitionById if by_id else dealt.repartition)(tasks, "task").drop(
+            "task"
         )
-        arrived = by_task(tasks, "task").select("node", "records").sortWithinPartitions("node")
+        if not by_id or tasks < len(subtrees):
+            arrived = arrived.sortWithinPartitions("node")
         grow = partial(_grow, subtrees, self.records)
         return dict(reduce_partitions(arrived, grow, tasks, self.budget.fan_in(0)) or [])
 

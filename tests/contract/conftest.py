@@ -1,17 +1,26 @@
 """Every estimator passes this suite. To add one, add it to CLUSTERINGS and save a fixture.
 
-A test runs for each clustering. With `every_estimator` it runs for the tree too, on `blob`.
+A test runs for each clustering, unless a mark in pyproject.toml says otherwise. The tree learns
+`blob`.
 """
 
 import pytest
 
 import clusterspark
-from tests.support import CLUSTERINGS, XY, blobs
+from tests.support import XY, blobs
+
+# Given k, each looks for k compact clusters.
+CLUSTERINGS = ["KMeans", "Birch", "DataBubbles", "Optics", "Agglomerative", "BisectingKMeans"]
 
 
-@pytest.fixture(params=list(CLUSTERINGS))
-def name(request):
-    return request.param
+def pytest_generate_tests(metafunc):
+    marks = {mark.name: mark.args for mark in metafunc.definition.iter_markers()}
+    names = CLUSTERINGS + ["DecisionTree"] * ("with_trees" in marks)
+    if "shared_code" in marks:
+        names = [name for name in names if name in ("KMeans", "DecisionTree")]
+    if metafunc.config.getoption("--brief") and "on_every_runtime" not in marks:
+        names = ["KMeans"]
+    metafunc.parametrize("name", [name for name in names if name not in marks.get("not_for", ())])
 
 
 @pytest.fixture
@@ -23,7 +32,7 @@ def estimator(name):
         if name == "DecisionTree":
             params.pop("scaling", None)
             return clusterspark.DecisionTree(**{"labelCol": "blob"} | features | params)
-        return getattr(clusterspark, name)(**CLUSTERINGS[name](k) | features | params)
+        return getattr(clusterspark, name)(**{"k": k} | features | params)
 
     return make
 

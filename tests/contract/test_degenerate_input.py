@@ -3,7 +3,7 @@ import pytest
 from pyspark.sql import functions
 
 from clusterspark import InputError
-from tests.support import blobs, every_estimator, labels_of, same_partition
+from tests.support import blobs, labels_of, same_partition
 
 
 def test_fewer_distinct_points_than_clusters(estimator, table, caplog, any_budget):
@@ -15,19 +15,21 @@ def test_fewer_distinct_points_than_clusters(estimator, table, caplog, any_budge
     assert "only 3 distinct points" in caplog.text
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 def test_no_rows(estimator, df):
     with pytest.raises(InputError, match="has no rows"):
         estimator().fit(df.where("id < 0"))
 
 
-@every_estimator
+@pytest.mark.with_trees
 def test_one_row(estimator, table):
     df = table([[1.0, 2.0]], files=1, blob=[0])
     assert labels_of(estimator(scaling="zscore").fit(df), df) == [0]
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 def test_mostly_empty_partitions(spark, estimator, conf):
     # Only 3 of the 200 partitions keep any rows, and each holds one cluster.
     blob = functions.floor(functions.col("id") / 400)
@@ -43,6 +45,7 @@ def test_mostly_empty_partitions(spark, estimator, conf):
     assert same_partition(labels_of(model, df.coalesce(2)), np.arange(1200) // 400)
 
 
+@pytest.mark.shared_code
 @pytest.mark.parametrize("scaling", ["none", "zscore", "mad", "range"])
 def test_a_constant_column(estimator, table, rows, truth, scaling):
     df = table(np.column_stack([rows, np.full(len(rows), 0.1)]))
@@ -51,7 +54,7 @@ def test_a_constant_column(estimator, table, rows, truth, scaling):
     assert same_partition(labels_of(model, df), truth)
 
 
-@every_estimator
+@pytest.mark.with_trees
 @pytest.mark.parametrize(("factor", "offset"), [(1, 1e8), (1e-6, 0), (1e6, 0)])
 def test_moved_or_scaled_input(estimator, table, factor, offset, any_budget):
     rows, truth = blobs(3000, 8)
@@ -59,13 +62,14 @@ def test_moved_or_scaled_input(estimator, table, factor, offset, any_budget):
     assert same_partition(labels_of(estimator(k=8).fit(df), df), truth)
 
 
-@every_estimator
+@pytest.mark.with_trees
 def test_input_sorted_by_cluster(estimator, table, any_budget):
     rows, truth = blobs(4000, 8)
     df = table(rows[np.argsort(truth)], files=8, blob=np.sort(truth))
     assert same_partition(labels_of(estimator(k=8).fit(df), df), np.sort(truth))
 
 
+@pytest.mark.not_for("DataBubbles", "Optics")
 def test_thirty_distant_rows_among_a_million(estimator, table):
     rows, truth = blobs(1_000_030, 10)
     rows[-30:], truth[-30:] = 1e5 + np.random.default_rng(0).normal(size=(30, 2)), 10
@@ -75,6 +79,7 @@ def test_thirty_distant_rows_among_a_million(estimator, table):
     assert (10, 10, 30) in pairs
 
 
+@pytest.mark.not_for("DataBubbles", "Optics")
 @pytest.mark.parametrize("seed", [0, 1])
 def test_input_from_rand_and_limit(spark, estimator, seed, any_budget):
     noise = [functions.rand(seed).alias("x0"), functions.rand().alias("x1")]

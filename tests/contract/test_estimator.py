@@ -9,12 +9,12 @@ from pyspark.sql import functions
 
 import clusterspark
 from clusterspark import DeploymentError, InputError
-from tests.support import blobs, every_estimator, labels_of, same_partition
+from tests.support import blobs, labels_of, same_partition
 
 BUDGET = "spark.clusterspark.memoryBudget"
 
 
-@every_estimator
+@pytest.mark.with_trees
 def test_params_have_accessors_and_checks(estimator):
     instance = estimator()
     for param in instance.params:
@@ -35,7 +35,8 @@ def test_the_same_seed_gives_the_same_model(estimator, table, any_budget):
     assert labels_of(first, df) == labels_of(second, df)
 
 
-@every_estimator
+@pytest.mark.on_every_runtime
+@pytest.mark.with_trees
 def test_a_budget_far_below_the_data_over_many_partitions(estimator, table, conf):
     rows, truth = blobs(40_000, 5, width=20)
     df = table(rows, blob=truth).repartition(9)
@@ -44,7 +45,7 @@ def test_a_budget_far_below_the_data_over_many_partitions(estimator, table, conf
     assert same_partition(labels_of(model, df), truth)
 
 
-@every_estimator
+@pytest.mark.with_trees
 def test_the_driver_stays_within_the_budget_at_any_row_count(estimator, table, conf):
     for count in (60_000, 600_000):
         rows = np.random.default_rng(0).random((count, 8))
@@ -59,7 +60,8 @@ def test_the_driver_stays_within_the_budget_at_any_row_count(estimator, table, c
         assert peak < 4 * 2**20
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 @pytest.mark.parametrize("value", ["lots", "1k", "-5m"])
 def test_an_unusable_budget(estimator, df, conf, value):
     with conf(BUDGET, value), pytest.raises(InputError, match=BUDGET):
@@ -75,14 +77,16 @@ def test_a_dominant_column_is_pointed_out(estimator, df, caplog):
     assert "column 'x1' holds" in caplog.text
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 def test_progress_is_logged(estimator, df, caplog):
     with caplog.at_level(logging.INFO, "clusterspark"):
         estimator().fit(df)
     assert "1,200 rows of 2 features" in caplog.text
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 def test_settings_and_caches_are_left_alone(spark, estimator, df, any_budget):
     before = spark.sql("SET").collect()
     estimator().fit(df)
@@ -93,6 +97,7 @@ def test_settings_and_caches_are_left_alone(spark, estimator, df, any_budget):
     assert spark.sql("SET").collect() == before
 
 
+@pytest.mark.shared_code
 def test_rows_that_change_between_passes_are_noticed(estimator, df, conf):
     clock = functions.unix_micros(functions.current_timestamp()) % 10**9 / 1e9
     with conf(BUDGET, "32k"):
@@ -100,7 +105,8 @@ def test_rows_that_change_between_passes_are_noticed(estimator, df, conf):
     assert "different rows on different passes" in model.summary.warnings[0]
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 def test_executors_with_another_version(estimator, df, model, monkeypatch):
     monkeypatch.setattr(clusterspark, "__version__", "99.0")
     with pytest.raises(DeploymentError, match=r"install clusterspark 99\.0 there") as caught:
@@ -120,7 +126,8 @@ class Impurity(Evaluator):
         return False
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 def test_in_a_cross_validator(estimator, table, rows, truth):
     df = table(rows, blob=truth, noise=np.random.default_rng(0).normal(size=len(rows)))
     instance = estimator()

@@ -5,7 +5,7 @@ from pyspark.ml.linalg import Vectors, VectorUDT
 from pyspark.sql import functions, types
 
 from clusterspark import InputError
-from tests.support import XY, every_estimator, labels_of, same_partition
+from tests.support import XY, labels_of, same_partition
 
 
 def as_sparse(row):
@@ -17,14 +17,16 @@ def vectors(spark, values):
     return spark.createDataFrame(list(enumerate(values)), schema)
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 @pytest.mark.parametrize("kind", ["float", "int", "short", "decimal(12,3)"])
 def test_any_numeric_type(estimator, df, truth, kind):
     typed = df.select("id", "blob", df.x0.cast(kind), df.x1.cast("long"))
     assert same_partition(labels_of(estimator().fit(typed), typed), truth)
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 @pytest.mark.parametrize("kind", ["double", "float", "int"])
 def test_an_array_column(estimator, df, truth, kind):
     packed = df.select("id", "blob", functions.array(*XY).cast(f"array<{kind}>").alias("f"))
@@ -34,9 +36,12 @@ def test_an_array_column(estimator, df, truth, kind):
 @pytest.mark.parametrize("width", [1, 9, 40])
 def test_any_number_of_columns(estimator, table, truth, width, any_budget):
     df = table(np.random.default_rng(0).normal(size=(1200, width)) + 30 * truth[:, None])
-    assert same_partition(labels_of(estimator(featuresCols=df.columns[1:]).fit(df), df), truth)
+    labels = np.array(labels_of(estimator(featuresCols=df.columns[1:]).fit(df), df))
+    assert (labels < 0).sum() <= 2  # a density method may take the farthest rows for noise
+    assert same_partition(labels[labels >= 0], truth[labels >= 0])
 
 
+@pytest.mark.shared_code
 @pytest.mark.parametrize("sparse_every", [1, 2, 10**6], ids=["sparse", "mixed", "dense"])
 def test_vectors_give_the_labels_of_plain_columns(spark, estimator, table, rows, sparse_every):
     rows[np.abs(rows) < 1] = 0
@@ -47,7 +52,8 @@ def test_vectors_give_the_labels_of_plain_columns(spark, estimator, table, rows,
     assert labels_of(estimator(featuresCol="f", scaling="zscore").fit(df), df) == [*expected, None]
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 @pytest.mark.parametrize("source", ["parquet", "orc", "cache"])
 def test_vectors_straight_from_a_columnar_source(spark, estimator, df, truth, tmp_path, source):
     stored = VectorAssembler(inputCols=XY, outputCol="f").transform(df)
@@ -72,7 +78,8 @@ def test_wide_sparse_vectors_stay_within_the_budget(spark, estimator, conf, trut
     assert last is None
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 def test_awkward_column_names(estimator, df, truth):
     names = ["a.b c", "`é` ${x}"]
     renamed = df.withColumn("w", functions.lit(1)).toDF("id", *names, "blob", "w.`1")
@@ -82,12 +89,14 @@ def test_awkward_column_names(estimator, df, truth):
     assert same_partition([row["p.q"] for row in sorted(labelled.collect())], truth)
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 def test_column_names_match_in_any_letter_case(estimator, df, truth):
     assert same_partition(labels_of(estimator(featuresCols=["X0", "X1"]).fit(df), df), truth)
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 @pytest.mark.parametrize("form", ["array", "vector"])
 def test_rows_of_unequal_length(spark, estimator, form):
     rows = [[1.0, 2.0], [3.0, 4.0], [1.0, 2.0, 3.0]]
@@ -98,6 +107,7 @@ def test_rows_of_unequal_length(spark, estimator, form):
         estimator(featuresCol="f").fit(df.withColumn("blob", df.id))
 
 
+@pytest.mark.shared_code
 @pytest.mark.parametrize(
     ("params", "message"),
     [

@@ -10,7 +10,7 @@ from pyspark.ml.feature import VectorAssembler
 import clusterspark
 from clusterspark import InputError
 from clusterspark.ml.persistence import FORMAT_VERSION
-from tests.support import XY, every_estimator, labels_of, same_partition
+from tests.support import XY, labels_of, same_partition
 
 SAVED_MODELS = Path(__file__).parent / "saved_models"
 
@@ -27,7 +27,8 @@ def metadata_file(folder):
     return next((folder / "metadata").glob("part-*"))
 
 
-@every_estimator
+@pytest.mark.on_every_runtime
+@pytest.mark.with_trees
 def test_a_model_comes_back_whole(name, estimator, df, tmp_path):
     model = estimator(scaling="zscore", predictionCol="group", seed=7).fit(df)
     path = tmp_path / "a [b] {c}*"
@@ -39,7 +40,7 @@ def test_a_model_comes_back_whole(name, estimator, df, tmp_path):
     assert json.loads(metadata_file(path).read_text())["class"] == f"clusterspark.{name}Model"
 
 
-@every_estimator
+@pytest.mark.with_trees
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_every_released_format_loads(name, table, version):
     folder = SAVED_MODELS / f"format-{version}"
@@ -51,7 +52,8 @@ def test_every_released_format_loads(name, table, version):
         np.testing.assert_equal(getattr(model.summary, field), value)
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 def test_load_change_and_save_to_the_same_path(model, df, tmp_path):
     model.save(str(tmp_path))  # an empty folder
     loaded = type(model).load(str(tmp_path)).setPredictionCol("group")
@@ -62,6 +64,7 @@ def test_load_change_and_save_to_the_same_path(model, df, tmp_path):
     assert_df_equality(again, model.transform(df), ignore_row_order=True)
 
 
+@pytest.mark.shared_code
 @pytest.mark.parametrize(
     "file", ["notes.txt", "empty", "sub/notes.txt", "data/part-0.csv", "metadata/part-0.txt"]
 )
@@ -75,6 +78,7 @@ def test_overwrite_refuses_other_files(model, tmp_path, file):
     assert files_in(tmp_path) == before
 
 
+@pytest.mark.shared_code
 def test_overwrite_refuses_a_table_named_data_and_spares_hidden_files(model, df, tmp_path):
     df.write.parquet(str(tmp_path / "project/data"))
     with pytest.raises(InputError, match="not a saved model"):
@@ -85,6 +89,7 @@ def test_overwrite_refuses_a_table_named_data_and_spares_hidden_files(model, df,
     assert (tmp_path / "hidden/.env").read_text() == "precious"
 
 
+@pytest.mark.shared_code
 def test_unloadable_folders_are_explained(estimator, model, tmp_path):
     load = type(model).load
     with pytest.raises(InputError, match="no saved model at"):
@@ -105,7 +110,7 @@ def test_unloadable_folders_are_explained(estimator, model, tmp_path):
         load(str(tmp_path / "model"))
 
 
-@every_estimator
+@pytest.mark.with_trees
 def test_in_a_pipeline_that_is_saved_before_and_after_the_fit(estimator, df, truth, tmp_path):
     stages = [VectorAssembler(inputCols=XY, outputCol="f"), estimator(featuresCol="f")]
     Pipeline(stages=stages).save(str(tmp_path / "pipeline"))

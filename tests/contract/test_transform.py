@@ -6,10 +6,11 @@ from chispa import assert_df_equality
 from pyspark.sql import functions
 
 from clusterspark import InputError
-from tests.support import every_estimator, labels_of
+from tests.support import labels_of
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 def test_rows_and_columns_come_through_unchanged(model, df):
     huge = functions.when(df.id % 2 == 0, df.id + 2**60)  # pandas would make floats of these
     wide = df.select("*", huge.alias("huge"), functions.array(df.id).alias("nested"))
@@ -24,12 +25,13 @@ def test_clusters_are_numbered_from_the_largest(model, df):
     assert sizes == sorted(sizes, reverse=True)
 
 
-@every_estimator
+@pytest.mark.with_trees
 def test_an_empty_input_gives_an_empty_output(model, df):
     assert model.transform(df.where("id < 0")).collect() == []
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 def test_mismatched_input_is_named(model, df):
     with pytest.raises(InputError, match="no column 'x1'"):
         model.transform(df.drop("x1"))
@@ -41,7 +43,8 @@ def test_mismatched_input_is_named(model, df):
         model.setFeaturesCols(["x0"]).transform(df)
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 def test_a_filter_on_a_partition_column_reads_only_that_partition(
     spark, model, df, tmp_path, capsys
 ):
@@ -56,7 +59,8 @@ def test_a_filter_on_a_partition_column_reads_only_that_partition(
     assert re.search(r"ReadSchema: struct<x0:double,x1:double>", capsys.readouterr().out)
 
 
-@every_estimator
+@pytest.mark.shared_code
+@pytest.mark.with_trees
 def test_a_stream_is_labelled(spark, estimator, model, df, tmp_path):
     df.write.parquet(str(tmp_path / "in"))
     stream = spark.readStream.schema(df.schema).parquet(str(tmp_path / "in"))

@@ -62,7 +62,7 @@ class Room(NamedTuple):
         # Sharing rows out among nodes takes a second copy of them.
         sampled = min(budget // (3 * (2 * in_a_table + working)), _MOST_SAMPLED)
         held, listings = budget // (6 * in_a_table), budget // (8 * LISTING_BYTES)
-        return Room(max(in_a_task, 2), max(sampled, 1), held, listings, budget // 16)
+        return Room(max(in_a_task, 2), max(sampled, 1), held, listings, budget // 32)
 
 
 def require_same_rows(found: int, expected: int) -> None:
