@@ -22,7 +22,7 @@ from clusterspark.core.tree.sprint import grow
 LEAST_BINS, USEFUL_BINS = 16, 128
 _BINS_PER_ROOT_OF_ROWS = 2
 _SPARE_LEVELS = 4
-_WIDEST_BAND, _WIDEST_TAILS = 0.01, 0.1  # shares of a node
+_WIDEST_BAND, _WIDEST_TAILS = 0.02, 0.1  # shares of a node
 _LEAST_SAMPLE_IN_A_STRETCH = 4
 
 
