@@ -10,7 +10,6 @@ import pandas as pd
 
 from clusterspark.clustering.kmeans import HasPasses, find_clusters
 from clusterspark.clustering.summarised import (
-    MOST_CLUSTERS,
     ClusterSummary,
     SummarisedModel,
     affordable,
@@ -28,6 +27,7 @@ from clusterspark.core.nearest import CentreIndex, Relabelled
 from clusterspark.core.rows import Floats, Ints, Rows
 from clusterspark.core.seeds import SeedIndex
 from clusterspark.core.space import Space
+from clusterspark.engine.budget import SETTING as BUDGET_SETTING
 from clusterspark.engine.dataset import Dataset
 from clusterspark.engine.progress import Progress
 from clusterspark.errors import InputError
@@ -36,7 +36,7 @@ from clusterspark.ml.clustering import ClusterEstimator, ClusterParams
 from clusterspark.ml.params import Setting, number, one_of, whole_number
 from clusterspark.ml.persistence import State
 
-_BUDGET_FOR_DISTANCES = 0.75
+_BUDGET_FOR_DISTANCES, _MOST_LEAVES = 0.75, 100_000
 
 
 class _Hierarchy(NamedTuple):
@@ -48,7 +48,7 @@ class _Hierarchy(NamedTuple):
 
 
 class _HierarchyParams(ClusterParams):
-    k = Setting("k", "the number of clusters", whole_number(1, MOST_CLUSTERS), 2)
+    k = Setting("k", "the number of clusters", whole_number(1, _MOST_LEAVES), 2)
     getK, setK = k.accessors()
 
 
@@ -111,7 +111,7 @@ class _AgglomerativeParams(_HierarchyParams):
     maxExactRows = Setting(
         "maxExactRows",
         "up to this many rows are merged exactly, if the budget allows",
-        whole_number(0, 200_000),
+        whole_number(0, _MOST_LEAVES),
         20_000,
     )
     numBubbles = Setting(
@@ -147,7 +147,12 @@ class Agglomerative(_AgglomerativeParams, ClusterEstimator[AgglomerativeModel]):
         k, most_exact = self.getK(), self.getMaxExactRows()
         count = affordable(data, self.getNumBubbles(), k)
         if self.getLinkage() != "single":  # the others keep a distance for each pair
-            most = max(2 * k, math.isqrt(int(_BUDGET_FOR_DISTANCES * data.budget.total) // 4))
+            most = math.isqrt(int(_BUDGET_FOR_DISTANCES * data.budget.total) // 4)
+            if most < min(k, data.census.rows):
+                raise InputError(
+                    f"The memory budget has room for {most:,} leaves, too few for {k:,} clusters. "
+                    f"Raise {BUDGET_SETTING}."
+                )
             count, most_exact = min(count, most), min(most_exact, most)
         data.scale(self.getScaling(), False)
         (seeds, cfs, _), exact = summarise(

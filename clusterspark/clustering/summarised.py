@@ -98,7 +98,7 @@ def warn_of_few_clusters(progress: Progress, cfs: CFs, found: int, k: int | None
 
 @dataclass(frozen=True)
 class ClusterSummary(Summary):
-    """From the CFs, which leave out rows of weight 0."""
+    """What the CFs say of the clusters."""
 
     clusterSizes: list[int]
     clusterWeights: list[float]

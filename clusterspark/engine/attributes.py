@@ -35,6 +35,8 @@ _COPIES_OF_A_BLOCK, _VALUES_IN_A_BLOCK, _LEAST_ROWS_WORTH_A_BLOCK = 4, 1 << 18, 
 
 
 def kind_of(kind: types.DataType) -> Kind | None:
+    if getattr(kind, "collation", "UTF8_BINARY") != "UTF8_BINARY":
+        return None  # SQL would take values as equal that Python tells apart
     return next((name for classes, name in _KINDS if isinstance(kind, classes)), None)
 
 
@@ -71,7 +73,7 @@ class Attribute:
     def of(field: types.StructField, categorical: bool = False) -> "Attribute":
         kind = kind_of(field.dataType)
         if kind is None:
-            advice = "Give it as featuresCol." if packed_form(field.dataType) else "Leave it out."
+            advice = "Give it as featuresCol." if packed_form(field.dataType) else "Cast it first."
             raise InputError(
                 f"Column {field.name!r} has type {field.dataType.simpleString()}, but a number, "
                 f"string, boolean, date or timestamp is needed. {advice}"

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, types
 
 from clusterspark.core.narrowing import RecordFormat, narrowest
 from clusterspark.core.tree.growth import Growth, Room
-from clusterspark.core.tree.rules import MOST_CLASSES, Rules
+from clusterspark.core.tree.rules import CLASS, MOST_CLASSES, Rules
 from clusterspark.core.tree.subsets import MOST_WITHOUT_PROOF
 from clusterspark.engine.attributes import Attribute, Tabulation, usable_fields
 from clusterspark.engine.budget import Budget
@@ -56,29 +56,21 @@ class DecisionTree(TreeParams, BaseEstimator[DecisionTreeModel]):
             found = store.reduce(task, _BYTES_PER_KEY * sum(most_keys.values()))
             self._require_labels(found, len(features))
 
-            used = [
-                n for n in range(len(features)) if self._is_usable(n, features[n], found, progress)
-            ]
-            if not used:
-                raise InputError("No feature is left to split on: each is an id or free text.")
-            lines = [*used, len(features), len(features) + 1]
-            coded = [line for line in lines if line in most_keys]
-            for line in coded:
-                attributes[line] = attributes[line].with_categories(found.keys[line])
-            unit = found.weight_unit if weights else 1.0
-            codebook = Codebook(np.array(lines), {n: attributes[n].vocabulary for n in coded}, unit)
-
-            sample = np.hstack([np.empty((len(lines), 0)), *map(codebook.table, found.sample)])
+            attributes, codebook = self._encode(attributes, found, bool(weights), progress)
+            used, unit = codebook.lines[:CLASS], codebook.weight_unit
+            sample = np.hstack([np.empty((len(used) + 2, 0)), *map(codebook.table, found.sample)])
             found.sample.clear()
             # A column of nulls has no keys, and still needs a code to count as categorical.
-            categories = np.array([max(len(attributes[n].categories), n in coded) for n in used])
+            categories = np.array(
+                [max(len(attributes[n].categories), attributes[n].categorical) for n in used]
+            )
             rules = self._rules(len(used), len(attributes[-1].categories), unit, found)
             records = _record_format(found, codebook)
             rows = TrainingRows(store, codebook, records, budget, progress)
             room = Room.of(budget.total, len(used), records.dtype.itemsize)
             tree, built = Growth(rows, categories, rules, room, rng).run(found.rows, sample)
 
-        tree.nodes["attribute"] = np.array(used)[tree.nodes["attribute"]]
+        tree.nodes["attribute"] = used[tree.nodes["attribute"]]
         learnt = Learnt.of(
             tree._replace(counts=tree.counts * unit),
             attributes,
@@ -131,6 +123,24 @@ class DecisionTree(TreeParams, BaseEstimator[DecisionTreeModel]):
                 f"Column {self.getLabelCol()!r} has over {MOST_CLASSES:,} distinct labels. A tree "
                 "predicts classes; to predict a quantity, divide it into ranges first."
             )
+
+    def _encode(
+        self, attributes: list[Attribute], found: Inventory, weighted: bool, progress: Progress
+    ) -> tuple[list[Attribute], Codebook]:
+        """Gives categories to the label, which is last, and to the features that are kept."""
+        label = len(attributes) - 1
+        used = [n for n in range(label) if self._is_usable(n, attributes[n], found, progress)]
+        if not used:
+            raise InputError("No feature is left to split on: each is an id or free text.")
+        coded = {
+            n: attributes[n].with_categories(found.keys[n])
+            for n in (*used, label)
+            if n in found.keys
+        }
+        vocabularies = {line: attribute.vocabulary for line, attribute in coded.items()}
+        unit = found.weight_unit if weighted else 1.0
+        codebook = Codebook(np.array([*used, label, label + 1]), vocabularies, unit)
+        return [coded.get(line, attribute) for line, attribute in enumerate(attributes)], codebook
 
     def _is_usable(
         self, line: int, feature: Attribute, found: Inventory, progress: Progress

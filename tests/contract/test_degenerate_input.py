@@ -79,7 +79,7 @@ def test_thirty_distant_rows_among_a_million(estimator, table):
     assert (10, 10, 30) in pairs
 
 
-@pytest.mark.not_for("DataBubbles", "Optics")
+@pytest.mark.shared_code
 @pytest.mark.parametrize("seed", [0, 1])
 def test_input_from_rand_and_limit(spark, estimator, seed, any_budget):
     noise = [functions.rand(seed).alias("x0"), functions.rand().alias("x1")]

@@ -107,6 +107,7 @@ def test_rows_that_change_between_passes_are_noticed(estimator, df, conf):
 
 @pytest.mark.shared_code
 @pytest.mark.with_trees
+@pytest.mark.on_every_runtime
 def test_executors_with_another_version(estimator, df, model, monkeypatch):
     monkeypatch.setattr(clusterspark, "__version__", "99.0")
     with pytest.raises(DeploymentError, match=r"install clusterspark 99\.0 there") as caught:
