@@ -1,6 +1,11 @@
 """OPTICS (Ankerst, Breunig, Kriegel and Sander 1999) on data bubbles, with no limit on eps.
 
 A bubble of one row has no extent, and then every formula is the one for points.
+
+In many dimensions, steps are nearly at right angles and most of an extent points away from the
+other bubble. The published formulas then blur clusters that are well apart. So a distance is at
+least what the gap along the bubbles' line implies, and a core distance adds its two parts in the
+norm of half the dimension. Neither changes anything in one or two dimensions.
 """
 
 import math
@@ -63,7 +68,11 @@ def order_bubbles(cfs: CFs, counts: Floats, min_points: float) -> Ordering:
     shapes = kernel_input(np.array([extents, to_neighbour(1.0, slice(None)), counts]))
     means = kernel_input(cfs.means.T)
     last, distances, needed = _last_neighbours(means, shapes, float(min(min_points, counts.sum())))
-    core = distances + to_neighbour(needed, last)
+    parts, power = np.array([distances, to_neighbour(needed, last)]), max(1, cfs.width / 2)
+    larger = parts.max(axis=0)
+    core = larger * (1 + (parts.min(axis=0) / np.where(larger > 0, larger, 1)) ** power) ** (
+        1 / power
+    )
     order, reachability = _order(means.copy(), shapes.copy(), core)
     return Ordering(order, reachability, core)
 
@@ -78,9 +87,13 @@ def _distances(means: Floats, shapes: Floats, bubble: int, count: int, out: Floa
         for at in range(count):
             out[at] += (means[column, at] - own) ** 2
     extent, nearest = shapes[0, bubble], shapes[1, bubble]
+    along_a_line = min(1.0, math.sqrt(2 / len(means)))
     for at in range(count):
-        gap = math.sqrt(out[at]) - (extent + shapes[0, at])
-        out[at] = gap + nearest + shapes[1, at] if gap >= 0 else max(nearest, shapes[1, at])
+        apart, extents = math.sqrt(out[at]), extent + shapes[0, at]
+        within = max(nearest, shapes[1, at])
+        published = apart - extents + nearest + shapes[1, at] if apart >= extents else within
+        clear = max(apart - along_a_line * extents, 0.0)
+        out[at] = max(published, math.sqrt(clear * clear + within * within))
 
 
 @kernel

@@ -108,6 +108,11 @@ def test_shapes_are_found_with_no_k():
     assert adjusted_rand_score(clusters(bubbles, rows), truth) > 0.99
 
 
+def test_close_clusters_in_many_dimensions_stay_apart():
+    rows, truth = blobs(30_000, 4, width=16, gap=8)
+    assert adjusted_rand_score(clusters(added(Bubbles.none(16), rows, 1000), rows), truth) > 0.95
+
+
 def test_k_chooses_among_nested_clusters():
     truth = np.arange(8000) % 4
     rows = (

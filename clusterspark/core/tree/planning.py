@@ -139,13 +139,14 @@ class Planner:
         some = np.sort(node.sample[: len(self.categories), : 2 * USEFUL_BINS])
         values = 1 + np.count_nonzero(some[:, 1:] > some[:, :-1], axis=1)
         repetitive = 4 * values < some.shape[1]
-        contending &= ~repetitive & (self.categories == 0)
+        smooth = ~repetitive & (self.categories == 0)
         few = min(USEFUL_BINS // 2, bins // len(self.categories))
-        many = few + (bins - self.bins_for(few)) // max(1, int(contending.sum()))
-        wanted = _BINS_PER_ROOT_OF_ROWS * math.sqrt(node.rows)
-        counts = np.where(
-            contending, min(many, int(wanted)), np.maximum(few, 8 * values * repetitive)
-        )
+        counts, spare = np.maximum(few, 8 * values * repetitive), bins - self.bins_for(few)
+        for group in (smooth & contending, smooth & ~contending):
+            wanted = int(_BINS_PER_ROOT_OF_ROWS * math.sqrt(node.rows))
+            each = max(0, min(wanted - few, spare // max(1, int(group.sum()))))
+            counts[group] += each
+            spare -= each * int(group.sum())
         return np.maximum(counts, LEAST_BINS)
 
     def _edges(self, node: Unsplit, counts: Ints) -> list[list[Floats]]:
