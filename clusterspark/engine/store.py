@@ -4,15 +4,14 @@ Rows cross from the JVM to Python a value at a time, and blocks at the speed of 
 """
 
 import io
+import itertools
 import os
 import pickle
 import tempfile
 import uuid
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -56,7 +55,7 @@ class Store(Generic[Block]):
     def map(
         self, task: Callable[[Iterator[Block]], Iterator[pa.RecordBatch]], schema: str
     ) -> DataFrame:
-        unpack = shipped((task, _unpickled, partial(_after_all_input, self._budget)))
+        unpack = shipped((task, _unpickled, _after_all_input))
 
         def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             work, unpickled, after_all_input = unpack()
@@ -71,7 +70,7 @@ def stored(
 ) -> Iterator[Store[Block]]:
     """Reads `df` once. A user's mistake that `pack` finds is raised by the first `reduce`."""
     # Spark would let two equal plans share a cache, and one fit then drop the other's.
-    unpack = shipped((_pickled, pack, partial(_after_all_input, budget), uuid.uuid4()))
+    unpack = shipped((_pickled, pack, _after_all_input, uuid.uuid4()))
 
     def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         try:
@@ -108,25 +107,19 @@ def joined_bytes(array: pa.Array) -> memoryview:
     return memoryview(data or b"").cast("B")[ends[array.offset] : ends[-1]]
 
 
-def _after_all_input(budget: Budget, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Holds a task's output until its input has been read: in memory, then in a scratch file.
+def _after_all_input(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Holds a task's output in Spark's scratch folder until its input has been read.
 
     A worker that writes much while Spark is still sending fills the socket both ways, and on some
     Linux kernels it then stalls for good.
     """
-    held, room = deque[pa.RecordBatch](), budget.total // 2
-    while room > 0 and (batch := next(batches, None)) is not None:
-        held.append(batch)
-        room -= batch.nbytes
-    if not held:
+    if (first := next(batches, None)) is None:
         return
     folder = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None
     with tempfile.TemporaryFile(dir=folder) as file:
-        with pa.ipc.new_stream(file, held[0].schema) as writer:
-            for batch in batches:
+        with pa.ipc.new_stream(file, first.schema) as writer:
+            for batch in itertools.chain([first], batches):
                 writer.write_batch(batch)
-        while held:
-            yield held.popleft()
         file.seek(0)
         yield from pa.ipc.open_stream(file)
 
