@@ -42,7 +42,8 @@ def with_predictions(
     majority = _constant(counts.argmax(axis=1).tolist(), types.IntegerType())[column(name)]
     vectors = {"rawPredictionCol": counts, "probabilityCol": counts / counts.sum(axis=1)[:, None]}
     looked_up = {added[p]: _vectors(vectors[p])[column(name)] for p in added if p in vectors}
-    return found.withColumns({name: classes[majority]} | looked_up)
+    # In one step, Spark 3.5 would look the Vectors up by the new value of the column.
+    return found.withColumns(looked_up).withColumn(name, classes[majority])
 
 
 def _constant(values: Sequence[object], kind: types.DataType) -> Column:

@@ -1,11 +1,12 @@
 """A tree as one Spark SQL expression. Names and values stay text under any parser setting."""
 
-import json
 import math
 import re
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
+
+from pyspark.sql import types
 
 from clusterspark.engine.attributes import NUMBERS, Kind
 from clusterspark.engine.columns import quoted
@@ -47,9 +48,19 @@ def class_literals(learnt: Learnt) -> list[str]:
     keys, kind = learnt.label.categories, learnt.label.kind
     if kind != "json":
         return [literal(kind, key) for key in keys]
-    field = {"name": "v", "type": learnt.label_type.jsonValue(), "nullable": True, "metadata": {}}
-    schema = string(json.dumps({"type": "struct", "fields": [field]}))
+    schema = string(f"v {_type(learnt.label_type)}")
     return [f"from_json({string(str(key))}, {schema}).v" for key in keys]
+
+
+def _type(kind: types.DataType) -> str:
+    """Unlike `simpleString`, with the names of fields quoted."""
+    if isinstance(kind, types.StructType):
+        return f"struct<{', '.join(f'{quoted(f.name)}: {_type(f.dataType)}' for f in kind)}>"
+    if isinstance(kind, types.ArrayType):
+        return f"array<{_type(kind.elementType)}>"
+    if isinstance(kind, types.MapType):
+        return f"map<{_type(kind.keyType)}, {_type(kind.valueType)}>"
+    return kind.simpleString()
 
 
 def case(learnt: Learnt, operands: Sequence[str], results: Sequence[str]) -> str:
